@@ -126,6 +126,9 @@ func about(d *hcl.Diagnostic) diag.About {
 }
 
 func describe(d *hcl.Diagnostic, files map[string]*hcl.File, lost *secret.Lost) *Diagnostic {
+	if relayed, ok := d.Extra.(relayedExtra); ok {
+		return relayed.Diagnostic
+	}
 	out := &Diagnostic{Severity: severityError, Summary: lost.Redact(d.Summary), Detail: lost.Redact(d.Detail), Address: about(d).Address}
 	if d.Severity == hcl.DiagWarning {
 		out.Severity = severityWarning

@@ -80,7 +80,7 @@ func (d *Diagnostic) text(more int, color term.Color, width int) string {
 		b.WriteString(term.Wrap(strings.TrimRight(term.Clean(d.Detail), "\n"), width-3) + "\n")
 	}
 	if more > 0 {
-		fmt.Fprintf(&b, "\n(and %s elsewhere)\n", term.Count(more, "more similar "+d.Severity))
+		fmt.Fprintf(&b, "\n(and %s elsewhere)\n", term.Count(more, "more similar "+term.CleanLine(d.Severity)))
 	}
 	if !color {
 		return "\n" + b.String()
@@ -121,7 +121,7 @@ func (s *snippet) writeCode(b *strings.Builder, color term.Color) {
 	for i, line := range strings.Split(s.Code, "\n") {
 		code := strings.TrimSuffix(line, "\r")
 		from := min(max(s.HighlightStart-offset, 0), len(code))
-		to := min(max(s.HighlightEnd-offset, 0), len(code))
+		to := min(max(s.HighlightEnd-offset, from), len(code))
 		fmt.Fprintf(b, "%4d: %s%s%s\n", s.StartLine+i,
 			term.Clean(code[:from]), color.Paint(term.Underline, term.Clean(code[from:to])), term.Clean(code[to:]))
 		offset += len(line) + 1
@@ -134,7 +134,7 @@ func (s *snippet) writeValues(b *strings.Builder, color term.Color) {
 		lines = append(lines, "while calling "+term.CleanLine(s.Call.Signature.String()))
 	}
 	for _, v := range s.Values {
-		lines = append(lines, color.Paint(term.Bold, term.CleanLine(v.Traversal))+" "+v.Statement)
+		lines = append(lines, color.Paint(term.Bold, term.CleanLine(v.Traversal))+" "+term.Clean(v.Statement))
 	}
 	if len(lines) > 0 {
 		b.WriteString("    " + color.Paint(term.Gray, "├────────────────") + "\n")

@@ -59,7 +59,7 @@ func (h *human) Event(e event.Event) {
 		return
 	}
 	if e.Op == event.Provision && e.Stage == event.Output {
-		h.provisionerOutput(e)
+		h.provisionerOutput(e.Object.Instance.String(), e.Provisioner, e.Line)
 	} else if text := progressText(e); text != "" {
 		h.progressLine(e, text)
 	}
@@ -88,9 +88,9 @@ func (h *human) progressLine(e event.Event, text string) {
 }
 
 // provisionerOutput gives each redrawing of a progress bar a line of its own.
-func (h *human) provisionerOutput(e event.Event) {
-	prefix := h.color.Paint(term.Bold, e.Object.Instance.String()+" ("+e.Provisioner+"):")
-	for line := range strings.FieldsFuncSeq(e.Line, func(r rune) bool { return r == '\r' || r == '\n' }) {
+func (h *human) provisionerOutput(address, provisioner, output string) {
+	prefix := h.color.Paint(term.Bold, term.CleanLine(address+" ("+provisioner+"):"))
+	for line := range strings.FieldsFuncSeq(output, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		if line = strings.TrimRight(line, " \t"); line != "" {
 			h.print(prefix + " " + term.Clean(line) + "\n")
 		}

@@ -29,6 +29,9 @@ type View interface {
 	PlanLoaded(p *plan.Plan)
 	// PlanSaved says what to do next with a plan that has changes. Each path is empty if no such file was written.
 	PlanSaved(planFile, generatedConfig string)
+	// Relay shows a line of the log of a run on a server, and RelayPlan the plan that a structured log only lists.
+	Relay(line Relayed)
+	RelayPlan(p *plan.Plan)
 	// Applied sums up the work of the events seen so far.
 	Applied(destroy bool)
 	// Outputs shows the root outputs after an apply or a refresh.

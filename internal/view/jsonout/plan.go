@@ -52,10 +52,7 @@ func Plan(w io.Writer, p *plan.Plan, tree *config.Tree) error {
 		Variables: variablesOf(p, tree), Planned: plannedValues(p, tree),
 		Changes: changesOf(p.Changes, p.Schemas), Drift: changesOf(shownDrift(p), p.Schemas), Outputs: outputChanges(p.Outputs),
 		Configuration: configurationOf(tree, p.Schemas), Checks: checksOf(p.Checks),
-		Timestamp: p.Timestamp.UTC().Format(time.RFC3339), Errored: p.Errored,
-	}
-	for _, at := range p.Relevant {
-		doc.Relevant = append(doc.Relevant, relevantAttribute{at.Instance.String(), steps(at.Path)})
+		Timestamp: p.Timestamp.UTC().Format(time.RFC3339), Errored: p.Errored, Relevant: relevantAttributes(p),
 	}
 	for _, resource := range p.DeferredResources() {
 		doc.Deferred = append(doc.Deferred, deferredResource{resource.String(), p.Deferred[resource]})
@@ -68,6 +65,14 @@ func Plan(w io.Writer, p *plan.Plan, tree *config.Tree) error {
 		doc.Prior = prior
 	}
 	return json.NewEncoder(w).Encode(doc)
+}
+
+func relevantAttributes(p *plan.Plan) []relevantAttribute {
+	entries := make([]relevantAttribute, len(p.Relevant))
+	for i, at := range p.Relevant {
+		entries[i] = relevantAttribute{at.Instance.String(), steps(at.Path)}
+	}
+	return entries
 }
 
 // variablesOf gives a variable that the plan does not hold, such as an ephemeral one, its default.

@@ -1,5 +1,6 @@
 // Package jsonout writes the JSON documents that scripts read: a plan, a
-// state, outputs and providers' schemas.
+// state, outputs and providers' schemas. It also writes and reads the redacted
+// plan, from which a client draws a plan that was made on a server.
 package jsonout
 
 import (
