@@ -107,9 +107,20 @@ func (s *Session) reportIfSlow(releasing bool) func() {
 	}
 }
 
+func (s *Session) writeFailed() bool {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	return len(s.head.attempts) > 0 || s.unsaved()
+}
+
 func (s *Session) release() hcl.Diagnostics {
 	id, lease := s.lock.ID, s.lease
 	s.lock.ID, s.lease = "", nil
+	if id != "" && s.store.Type.StaysLockedIfUnsaved && s.writeFailed() {
+		lease.abandon()
+		return diag.Warningf(diag.Nowhere, "The workspace stays locked",
+			"Its state could not be saved, so nothing else should run on it yet. When you are ready to save it, free the lock with:\n  loam force-unlock %s", id)
+	}
 	if id != "" {
 		defer s.reportIfSlow(true)()
 		if err := s.store.Unlock(s.ctx, s.workspace, id); err != nil {

@@ -5,9 +5,10 @@ package backend
 import (
 	"context"
 	"errors"
+	"time"
 )
 
-// DefaultWorkspace always exists.
+// DefaultWorkspace always exists, unless the backend's Type says otherwise.
 const DefaultWorkspace = "default"
 
 var (
@@ -38,6 +39,12 @@ type Backend interface {
 	Delete(ctx context.Context, workspace string) error
 	// Close ends any connections.
 	Close() error
+}
+
+// Pacer is a Backend whose server decides how often an apply saves the state.
+type Pacer interface {
+	// SnapshotGap is the least time between snapshots, if any are wanted.
+	SnapshotGap(workspace string) (gap time.Duration, wanted bool)
 }
 
 // Revision is a store's own name for one version of a state, such as an ETag.

@@ -20,17 +20,23 @@ type Type struct {
 	// Identify gives the settings that say which state this is. They go into
 	// plan files and messages, so they must hold no credentials.
 	Identify func(Settings) map[string]string
-	// New checks the settings and makes the backend.
+	// New checks the settings and makes the backend. A type without New and Identify has an Open of its own.
 	New func(ctx context.Context, settings Settings) (Backend, error)
 	// LockEndsWithProcess is set if a killed command cannot leave its lock behind.
 	LockEndsWithProcess bool
+	// NoDefaultWorkspace is set if only the workspaces that the backend lists exist.
+	NoDefaultWorkspace bool
+	// StaysLockedIfUnsaved keeps the lock after a failed write, so that no run starts from the stale state.
+	StaysLockedIfUnsaved bool
 }
 
 // Setting is an argument of a backend block, or a block inside it.
 type Setting struct {
-	// Type may be an object with optional attributes. A block's is a list or a set of objects.
+	// Type may be an object with optional attributes. A block's is an object, or a list or a set of objects.
 	Type  cty.Type
 	Block bool
+	// Wider, if set, is Terraform's type. It holds the values that Type cannot.
+	Wider cty.Type
 	// Required is met by the environment too.
 	Required bool
 	// Env names variables to fall back on, in order; Default comes after them.
@@ -55,7 +61,11 @@ func (s Setting) Convert(value cty.Value) (cty.Value, error) {
 			}
 		}
 	}
-	return convert.Convert(value, s.Type)
+	converted, err := convert.Convert(value, s.Type)
+	if err != nil && s.Wider != cty.NilType {
+		return convert.Convert(value, s.Wider)
+	}
+	return converted, err
 }
 
 // Settings is the values of a backend's settings, after fallbacks.
@@ -122,7 +132,7 @@ func (s Settings) resolve(name string, setting Setting, value cty.Value) (err er
 	default:
 		value = cty.NullVal(cty.DynamicPseudoType)
 	}
-	if setting.Block && value.Type().IsObjectType() && !value.IsNull() {
+	if setting.Block && setting.Type.IsCollectionType() && value.Type().IsObjectType() && !value.IsNull() {
 		value = cty.TupleVal([]cty.Value{value})
 	}
 	if s.values[name], err = setting.Convert(value); err != nil {

@@ -65,16 +65,17 @@ func (s *Session) runSnapshots(p *snapshots, interval time.Duration) {
 	defer close(p.done)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for {
+	for last := time.Now(); ; {
 		select {
 		case <-p.stop:
 			return
 		case <-ticker.C:
 		case <-p.wake:
 		}
-		if !s.unsaved() {
+		if !s.unsaved() || !p.hurried.Load() && !s.serverWantsSnapshot(last) {
 			continue
 		}
+		last = time.Now()
 		// A backend that is down is tried again, and the journal has the work meanwhile.
 		if err := s.snapshot(); errors.Is(err, ErrConflict) {
 			s.mu.Lock()
@@ -82,6 +83,15 @@ func (s *Session) runSnapshots(p *snapshots, interval time.Duration) {
 			s.mu.Unlock()
 		}
 	}
+}
+
+func (s *Session) serverWantsSnapshot(last time.Time) bool {
+	pacer, ok := s.store.Backend.(Pacer)
+	if !ok {
+		return true
+	}
+	gap, wanted := pacer.SnapshotGap(s.workspace)
+	return wanted && time.Since(last) >= gap
 }
 
 // Hurry is for an interrupt, which a kill may follow: the apply under way is

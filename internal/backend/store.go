@@ -35,7 +35,7 @@ func (t *Type) Open(ctx context.Context, config cty.Value) (*Store, error) {
 	return &Store{b, t, identity, func(workspace string) string { return identity.String() + ", workspace " + workspace }}, nil
 }
 
-// Workspaces lists the default workspace, then the others by name.
+// Workspaces lists the default workspace, if the backend has one, then the others by name.
 func (s *Store) Workspaces(ctx context.Context) ([]string, error) {
 	names, err := s.Backend.Workspaces(ctx)
 	if err != nil {
@@ -43,7 +43,10 @@ func (s *Store) Workspaces(ctx context.Context) ([]string, error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == DefaultWorkspace })
 	slices.Sort(names)
-	return append([]string{DefaultWorkspace}, slices.Compact(names)...), nil
+	if names = slices.Compact(names); s.Type.NoDefaultWorkspace {
+		return names, nil
+	}
+	return append([]string{DefaultWorkspace}, names...), nil
 }
 
 // Identity says which states a backend holds. It has no credentials, so a plan file can keep it.

@@ -25,7 +25,7 @@ func (a *app) initBackend(ctx context.Context, root *config.Module, o *initOptio
 	}
 	options := backenddir.InitOptions{
 		Overrides: *o.backendConfig, Reconfigure: o.reconfigure, MigrateState: o.migrate, ForceCopy: o.forceCopy,
-		Session: session, Say: a.view.Log,
+		Session: session, Cloud: a.dir.cloudOptions(), Say: a.view.Log,
 	}
 	if a.mayAsk() {
 		options.Ask = func(question, explanation string) (string, error) {
@@ -45,7 +45,7 @@ func (a *app) initBackend(ctx context.Context, root *config.Module, o *initOptio
 // neither credentials nor keys: a state that cannot be read is done without.
 func (a *app) stateAsInitialized(ctx context.Context) *state.State {
 	store, diags := a.dir.loaded.store.get(a.dir, func() (*backend.Store, hcl.Diagnostics) {
-		return backenddir.LoadInitialized(ctx, a.dir.statePaths())
+		return backenddir.LoadInitialized(ctx, a.dir.backendEnv())
 	})
 	workspace, more := a.dir.workspace()
 	if diags = slices.Concat(diags, more); diags == nil {

@@ -40,6 +40,10 @@ func (w *workdir) statePaths() local.Paths {
 	return local.Paths{State: w.app.opts.statePath, StateOut: w.app.opts.stateOutPath, Backup: w.app.opts.backupPath}
 }
 
+func (w *workdir) backendEnv() backenddir.Env {
+	return backenddir.Env{Paths: w.statePaths(), Cloud: w.cloudOptions()}
+}
+
 // store is the backend that init set up. The workdir closes it.
 func (w *workdir) store(ctx context.Context) (*backend.Store, hcl.Diagnostics) {
 	return w.loaded.store.get(w, func() (*backend.Store, hcl.Diagnostics) {
@@ -47,14 +51,14 @@ func (w *workdir) store(ctx context.Context) (*backend.Store, hcl.Diagnostics) {
 		if diags != nil {
 			return nil, diags
 		}
-		return backenddir.Load(ctx, backenddir.Config{Block: root.Backend, Scope: w.staticScope(ctx)}, w.statePaths())
+		return backenddir.Load(ctx, backenddir.Config{Block: root.Backend, Scope: w.staticScope(ctx)}, w.backendEnv())
 	})
 }
 
 // useStoreOf makes the store that of a saved plan, whose backend block is gone, if init set that one up.
 func (w *workdir) useStoreOf(ctx context.Context, planned plan.Origin) hcl.Diagnostics {
 	_, diags := w.loaded.store.get(w, func() (*backend.Store, hcl.Diagnostics) {
-		return backenddir.LoadForPlan(ctx, backend.Identity(planned.Backend), planned.Workspace, w.statePaths())
+		return backenddir.LoadForPlan(ctx, backend.Identity(planned.Backend), planned.Workspace, w.backendEnv())
 	})
 	return diags
 }
@@ -124,6 +128,6 @@ func (w *workdir) remoteState(ctx context.Context) builtin.RemoteState {
 		if diags != nil {
 			return nil, diags
 		}
-		return backenddir.RemoteState(call, backendType, workspace, settings, ciphers.RemoteState(provider.Subject(call).String()))
+		return backenddir.RemoteState(call, backendType, workspace, settings, ciphers.RemoteState(provider.Subject(call).String()), w.backendEnv())
 	}
 }

@@ -33,15 +33,24 @@ func spec(settings map[string]backend.Setting) hcldec.ObjectSpec {
 			object[name] = &hcldec.AttrSpec{Name: name, Type: setting.Type}
 			continue
 		}
-		inner := map[string]backend.Setting{}
-		for name, t := range setting.Type.ElementType().AttributeTypes() {
-			inner[name] = backend.Setting{Type: t}
+		switch t := setting.Type; {
+		case setting.Wider != cty.NilType:
+			object[name] = &hcldec.BlockSpec{TypeName: name, Nested: argumentsOf(setting.Wider)}
+		case t.IsObjectType():
+			object[name] = &hcldec.BlockSpec{TypeName: name, Nested: argumentsOf(t)}
+		case t.IsSetType():
+			object[name] = &hcldec.BlockSetSpec{TypeName: name, Nested: argumentsOf(t.ElementType()), MaxItems: 1}
+		default:
+			object[name] = &hcldec.BlockListSpec{TypeName: name, Nested: argumentsOf(t.ElementType()), MaxItems: 1}
 		}
-		if setting.Type.IsSetType() {
-			object[name] = &hcldec.BlockSetSpec{TypeName: name, Nested: spec(inner), MaxItems: 1}
-		} else {
-			object[name] = &hcldec.BlockListSpec{TypeName: name, Nested: spec(inner), MaxItems: 1}
-		}
+	}
+	return object
+}
+
+func argumentsOf(block cty.Type) hcldec.ObjectSpec {
+	object := hcldec.ObjectSpec{}
+	for name, t := range block.AttributeTypes() {
+		object[name] = &hcldec.AttrSpec{Name: name, Type: t}
 	}
 	return object
 }
@@ -53,6 +62,9 @@ func (c choice) value() cty.Value {
 	for name, v := range settings {
 		if foreign := c.kind.Settings[name].ForeignInside; foreign != nil && !v.IsNull() && v.LengthInt() > 0 {
 			settings[name] = withoutUnset(v, foreign)
+		}
+		if setting := c.kind.Settings[name]; setting.Wider != cty.NilType {
+			settings[name], _ = setting.Convert(v) // it was read as the wider type, so it fits that at least
 		}
 	}
 	return cty.ObjectVal(settings)

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/backend"
-	"loam/internal/backend/local"
+	"loam/internal/backend/cloud"
 	"loam/internal/diag"
 )
 
@@ -23,6 +23,7 @@ type InitOptions struct {
 	Reconfigure, MigrateState, ForceCopy bool
 	// Session says how to lock and decrypt the states that are copied.
 	Session backend.Options
+	Cloud   cloud.Options
 	// Ask puts a question to the user and returns the answer. It is nil under -input=false.
 	Ask func(question, explanation string) (string, error)
 	// Say, if set, shows a line of progress.
@@ -59,7 +60,7 @@ func Init(ctx context.Context, c Config, o InitOptions) (*backend.Store, hcl.Dia
 		return nil, diag.Errorf(diag.Nowhere, "Backend configuration changed",
 			"The backend is not the one that this folder was set up for (%q, with the settings of the last init). %s", old.Type, migrateOrReconfigure)
 	}
-	store, more := openSaved(ctx, next, local.Paths{})
+	store, more := openSaved(ctx, next, Env{Cloud: o.Cloud})
 	if diags = append(diags, more...); diags.HasErrors() {
 		return nil, diags
 	}
@@ -70,7 +71,7 @@ func Init(ctx context.Context, c Config, o InitOptions) (*backend.Store, hcl.Dia
 		diags = append(diags, diag.FromError(cannotRecord, writeRecord(next))...)
 	}
 	if next != nil && !diags.HasErrors() {
-		diags = append(diags, diag.FromError("Cannot select a workspace", o.checkSelection(ctx, store))...)
+		diags = append(diags, diag.FromError("Cannot select a workspace", o.settleSelection(ctx, store))...)
 	}
 	if diags.HasErrors() {
 		_ = store.Close() // the error at hand matters more
@@ -119,7 +120,7 @@ func (c Config) choose(old *savedBackend, overrides []string) (next *savedBacken
 }
 
 func (o InitOptions) switchTo(ctx context.Context, to *backend.Store, old, next *savedBackend) hcl.Diagnostics {
-	from, diags := openSaved(ctx, old, local.Paths{})
+	from, diags := openSaved(ctx, old, Env{Cloud: o.Cloud})
 	if diags.HasErrors() {
 		return diags
 	}
@@ -142,6 +143,43 @@ func (o InitOptions) switchTo(ctx context.Context, to *backend.Store, old, next 
 	return diags
 }
 
+// settleSelection ends with a workspace selected that exists, on a server too.
+func (o InitOptions) settleSelection(ctx context.Context, store *backend.Store) error {
+	if err := o.checkSelection(ctx, store); err != nil {
+		return err
+	}
+	server, ok := store.Backend.(*cloud.Backend)
+	if !ok {
+		return nil
+	}
+	selected, err := Workspace()
+	if err != nil {
+		return err
+	}
+	return server.Ensure(ctx, selected)
+}
+
+// nameFirstWorkspace serves a backend that has no workspace yet, and no default.
+func (o InitOptions) nameFirstWorkspace(store *backend.Store) error {
+	if o.Ask == nil || store.Type != cloud.Type {
+		return errors.New(`no workspace matches the configuration yet. Make one with "loam workspace new NAME", and run "loam init" again`)
+	}
+	name, err := o.askName("No workspace has the tags of the cloud block yet. What should the first be called?")
+	if err != nil {
+		return err
+	}
+	return SelectWorkspace(name)
+}
+
+func (o InitOptions) askName(question string) (string, error) {
+	answer, err := o.Ask(question, "Enter a name of letters, digits, - and _, such as network-production.")
+	if err != nil {
+		return "", err
+	}
+	name := strings.TrimSpace(answer)
+	return name, CheckWorkspaceName(name)
+}
+
 // checkSelection makes sure that the selected workspace exists in the backend.
 func (o InitOptions) checkSelection(ctx context.Context, store *backend.Store) error {
 	selected, err := Workspace()
@@ -154,8 +192,10 @@ func (o InitOptions) checkSelection(ctx context.Context, store *backend.Store) e
 		return nil
 	case err != nil || slices.Contains(names, selected):
 		return err
-	case len(names) == 1 && os.Getenv(WorkspaceEnv) != "":
+	case len(names) <= 1 && os.Getenv(WorkspaceEnv) != "":
 		return nil // its first apply makes it
+	case len(names) == 0:
+		return o.nameFirstWorkspace(store)
 	case len(names) == 1:
 		return SelectWorkspace(names[0])
 	case o.Ask == nil || os.Getenv(WorkspaceEnv) != "":

@@ -24,7 +24,7 @@ type Config struct {
 
 // Load opens the backend that init chose, and refuses if the block has changed
 // since. The store must be closed.
-func Load(ctx context.Context, c Config, paths local.Paths) (*backend.Store, hcl.Diagnostics) {
+func Load(ctx context.Context, c Config, env Env) (*backend.Store, hcl.Diagnostics) {
 	saved, err := readRecord()
 	if err != nil {
 		return nil, diag.FromError(needsInit, err)
@@ -32,17 +32,17 @@ func Load(ctx context.Context, c Config, paths local.Paths) (*backend.Store, hcl
 	if diags := c.checkAgainst(saved); diags.HasErrors() {
 		return nil, diags
 	}
-	return openSaved(ctx, saved, paths)
+	return openSaved(ctx, saved, env)
 }
 
 // LoadForPlan opens the backend that init chose, for a saved plan, which has no
 // backend block. It refuses if the plan was made for another state.
-func LoadForPlan(ctx context.Context, planned backend.Identity, workspace string, paths local.Paths) (*backend.Store, hcl.Diagnostics) {
+func LoadForPlan(ctx context.Context, planned backend.Identity, workspace string, env Env) (*backend.Store, hcl.Diagnostics) {
 	selected, err := Workspace()
 	if err != nil {
 		return nil, diag.FromError("Invalid workspace", err)
 	}
-	store, diags := LoadInitialized(ctx, paths)
+	store, diags := LoadInitialized(ctx, env)
 	if diags.HasErrors() || store.Identity.Equal(planned) && selected == workspace {
 		return store, diags
 	}
@@ -53,12 +53,12 @@ func LoadForPlan(ctx context.Context, planned backend.Identity, workspace string
 }
 
 // LoadInitialized opens the backend that init chose, whatever the configuration now says.
-func LoadInitialized(ctx context.Context, paths local.Paths) (*backend.Store, hcl.Diagnostics) {
+func LoadInitialized(ctx context.Context, env Env) (*backend.Store, hcl.Diagnostics) {
 	saved, err := readRecord()
 	if err != nil {
 		return nil, diag.FromError(needsInit, err)
 	}
-	return openSaved(ctx, saved, paths)
+	return openSaved(ctx, saved, env)
 }
 
 const needsInit = `Backend initialization required, please run "loam init"`
@@ -98,7 +98,7 @@ func (s *savedBackend) changeTo(c choice) string {
 }
 
 // openSaved opens the local backend if saved is nil.
-func openSaved(ctx context.Context, saved *savedBackend, paths local.Paths) (*backend.Store, hcl.Diagnostics) {
+func openSaved(ctx context.Context, saved *savedBackend, env Env) (*backend.Store, hcl.Diagnostics) {
 	c := choice{kind: local.Type, settings: map[string]cty.Value{}}
 	if saved != nil {
 		var err error
@@ -106,6 +106,6 @@ func openSaved(ctx context.Context, saved *savedBackend, paths local.Paths) (*ba
 			return nil, diag.FromError(invalidSettings, err)
 		}
 	}
-	store, err := openStore(ctx, c.kind.Name, c.value(), paths)
+	store, err := openStore(ctx, c.kind.Name, c.value(), env)
 	return store, diag.FromError(invalidSettings, err)
 }

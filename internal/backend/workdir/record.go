@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"loam/internal/backend"
 	"loam/internal/state/disk"
 	"loam/internal/text"
 )
@@ -72,7 +73,7 @@ func (s *savedBackend) choice() (choice, error) {
 		case !known:
 			err = errors.New("this version of Loam does not have it")
 		default:
-			c.settings[name], err = ctyjson.Unmarshal(raw, unset.Type())
+			c.settings[name], err = decodeSetting(raw, kind.Settings[name], unset.Type())
 		}
 		if err != nil {
 			return choice{}, fmt.Errorf("the setting %q in %s cannot be read: %w. Run \"loam init -reconfigure\"", name, recordPath(), err)
@@ -81,11 +82,24 @@ func (s *savedBackend) choice() (choice, error) {
 	return c, nil
 }
 
+// decodeSetting reads what either peer writes.
+func decodeSetting(raw []byte, setting backend.Setting, t cty.Type) (cty.Value, error) {
+	value, err := ctyjson.Unmarshal(raw, t)
+	if err != nil && setting.Wider != cty.NilType {
+		return ctyjson.Unmarshal(raw, setting.Type.WithoutOptionalAttributesDeep())
+	}
+	return value, err
+}
+
 func (c choice) saved(hash uint64) (*savedBackend, error) {
 	s := &savedBackend{Type: c.kind.Name, Config: map[string]json.RawMessage{}, Hash: hash}
 	for name, value := range c.value().AsValueMap() {
+		t := value.Type()
+		if setting := c.kind.Settings[name]; setting.Wider != cty.NilType && t.TestConformance(setting.Type) != nil {
+			t = setting.Wider.WithoutOptionalAttributesDeep()
+		}
 		var err error
-		if s.Config[name], err = ctyjson.Marshal(value, value.Type()); err != nil {
+		if s.Config[name], err = ctyjson.Marshal(value, t); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/azurerm"
+	"loam/internal/backend/cloud"
 	"loam/internal/backend/consul"
 	"loam/internal/backend/cos"
 	"loam/internal/backend/gcs"
@@ -26,6 +27,8 @@ import (
 // types is every backend, one to a line.
 var types = []*backend.Type{
 	azurerm.Type,
+	cloud.RemoteType,
+	cloud.Type,
 	consul.Type,
 	cos.Type,
 	gcs.Type,
@@ -54,15 +57,23 @@ func lookup(name string) (*backend.Type, error) {
 	return nil, fmt.Errorf("there is no backend named %q; the backends are %s", name, strings.Join(names, ", "))
 }
 
-func openStore(ctx context.Context, typeName string, settings cty.Value, paths local.Paths) (*backend.Store, error) {
+// Env is what a command gives a backend besides its settings.
+type Env struct {
+	Paths local.Paths
+	Cloud cloud.Options
+}
+
+func openStore(ctx context.Context, typeName string, settings cty.Value, env Env) (*backend.Store, error) {
 	t, err := lookup(typeName)
-	switch {
+	switch paths := env.Paths; {
 	case err != nil:
 		return nil, err
 	case t == local.Type:
 		return local.Open(ctx, settings, paths)
 	case paths.State != "" || paths.StateOut != "" || paths.Backup != "" && paths.Backup != local.NoBackup:
 		return nil, fmt.Errorf("-state, -state-out and -backup work only with the local backend, and this folder uses %q", typeName)
+	case t == cloud.Type, t == cloud.RemoteType:
+		return cloud.Open(ctx, t, settings, env.Cloud)
 	default:
 		return t.Open(ctx, settings)
 	}
@@ -78,11 +89,11 @@ func CheckSettings(typeName string, names ...string) error {
 }
 
 // RemoteState reads a state for terraform_remote_state, or nil if there is none. The cipher may be nil.
-func RemoteState(ctx context.Context, typeName, workspace string, settings cty.Value, cipher backend.Cipher) (*state.State, error) {
+func RemoteState(ctx context.Context, typeName, workspace string, settings cty.Value, cipher backend.Cipher, env Env) (*state.State, error) {
 	if err := CheckWorkspaceName(workspace); err != nil {
 		return nil, err
 	}
-	store, err := openStore(ctx, typeName, settings, local.Paths{})
+	store, err := openStore(ctx, typeName, settings, Env{Cloud: env.Cloud})
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/backendtest"
-	"loam/internal/backend/local"
 	"loam/internal/config"
 	"loam/internal/testenv"
 )
@@ -76,7 +75,7 @@ func TestEitherEngineFollowsTheOthersInit(t *testing.T) {
 	backendtest.Check(t, err)
 
 	run("init", "-reconfigure", "-backend-config=path=theirs")
-	store, diags := Load(t.Context(), block(t, "local", ""), local.Paths{})
+	store, diags := Load(t.Context(), block(t, "local", ""), Env{})
 	backendtest.Pass(t, diags)
 	if got := store.Locate("default"); got != "theirs" {
 		t.Errorf("the state is in %s", got)
@@ -118,7 +117,7 @@ func TestPlanIsTiedToTheStateButNotToCredentials(t *testing.T) {
 	planned := setUp("http://ci:first@" + host + "/prod?token=first")
 	for address, fits := range map[string]bool{"/prod?token=second": true, "/stage?token=second": false, "/prod?name=other": false} {
 		setUp("http://ci:second@" + host + address)
-		_, diags := LoadForPlan(t.Context(), planned, "default", local.Paths{})
+		_, diags := LoadForPlan(t.Context(), planned, "default", Env{})
 		if text := diags.Error(); diags.HasErrors() == fits || strings.Contains(text, "first") || strings.Contains(text, "second") {
 			t.Errorf("%s: %s", address, text)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/backend"
+	"loam/internal/backend/cloud"
 	"loam/internal/diag"
 	"loam/internal/state"
 	"loam/internal/text"
@@ -63,6 +64,9 @@ func CheckWorkspaceName(name string) error {
 // EnsureWorkspace makes the workspace of an open session exist. Most backends
 // know a workspace only by its state, so they are given an empty one.
 func EnsureWorkspace(ctx context.Context, store *backend.Store, name string, session *backend.Session) hcl.Diagnostics {
+	if _, ok := store.Backend.(*cloud.Backend); ok {
+		return nil
+	}
 	names, err := store.Workspaces(ctx)
 	if err != nil || slices.Contains(names, name) {
 		return diag.FromError("Cannot list the workspaces", err)

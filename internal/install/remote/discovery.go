@@ -49,6 +49,21 @@ func (c *Client) Service(ctx context.Context, name, id string) (*url.URL, error)
 	return offered.from.Resolve(offered.urls[id])
 }
 
+// Services returns the base URLs of all that a host offers, by ID.
+func (c *Client) Services(ctx context.Context, name string) (map[string]*url.URL, error) {
+	offered, err := c.host(ctx, name).services()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find out what the host %s offers: %w", name, err)
+	}
+	all := map[string]*url.URL{}
+	for id, ref := range offered.urls {
+		if at, err := offered.from.Resolve(ref); err == nil {
+			all[id] = at
+		}
+	}
+	return all, nil
+}
+
 func (c *Client) discover(ctx context.Context, name string) (services, error) {
 	ascii, err := svchost.ForComparison(name)
 	if err != nil {
