@@ -94,10 +94,7 @@ func live(b *testing.B, program string, files map[string]string, spent map[strin
 	}
 	for _, phase := range phases {
 		command := exec.Command(program, strings.Fields(phase.command)...)
-		command.Dir = dir
-		for name, value := range env {
-			command.Env = append(command.Env, name+"="+value)
-		}
+		command.Dir, command.Env = dir, environ(env)
 		start := time.Now()
 		output, err := command.CombinedOutput()
 		spent[phase.name] += time.Since(start)

@@ -26,12 +26,12 @@ import (
 // shared is a folder that lasts for the whole test run.
 var shared string
 
-// TestMain puts the test binary in PATH as loam, under which name it is the real program.
-func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){
-		"loam": func() { os.Exit(cli.Main(os.Args[1:])) },
-	})
+// programs are the names under which the test binary is in PATH. As loam, it is the real program.
+var programs = map[string]func(){
+	"loam": func() { os.Exit(cli.Main(os.Args[1:])) },
 }
+
+func TestMain(m *testing.M) { testscript.Main(suite{m}, programs) }
 
 type suite struct{ *testing.M }
 
@@ -106,6 +106,13 @@ func sandbox(dir string) (map[string]string, error) {
 		writeCLIConfig(env["TF_CLI_CONFIG_FILE"], mirror),
 		writeCLIConfig(filepath.Join(env["HOME"], "protocol5.tfrc"), mirror+"5"),
 	)
+}
+
+func environ(env map[string]string) (list []string) {
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	return list
 }
 
 func writeCLIConfig(path, mirror string) error {

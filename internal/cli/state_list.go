@@ -37,11 +37,12 @@ func (a *app) stateList(ctx context.Context, args []string, id string) hcl.Diagn
 	s := session.State()
 	var instances []addr.Instance
 	if len(targets) == 0 {
-		instances = s.Instances(addr.Target{Module: addr.RootInstance})
+		targets = []addr.Target{{Module: addr.RootInstance}}
 	}
+	covered := s.InstancesByTarget()
 	for _, target := range targets {
-		found := s.Instances(target)
-		if len(found) == 0 {
+		found := covered[target]
+		if len(found) == 0 && len(args) > 0 {
 			return notInState(s, target)
 		}
 		instances = append(instances, found...)

@@ -43,8 +43,9 @@ func (a *app) stateRm(ctx context.Context, args []string, dryRun bool) hcl.Diagn
 	s, removed := session.State(), map[addr.Instance]bool{}
 	var report strings.Builder
 	var unmatched hcl.Diagnostics
+	covered := s.InstancesByTarget()
 	for _, target := range targets {
-		found := s.Instances(target)
+		found := covered[target]
 		if len(found) == 0 {
 			unmatched = append(unmatched, notInState(s, target)...)
 		}

@@ -26,9 +26,7 @@ func (c Constraint) Convert(v cty.Value) (cty.Value, error) {
 	if c.Type == cty.NilType || c.Type == cty.DynamicPseudoType {
 		return v, nil
 	}
-	if c.Defaults != nil && !v.IsNull() {
-		v = c.Defaults.Apply(v)
-	}
+	v = fast.ApplyDefaults(c.Defaults, v)
 	converted, err := fast.Convert(v, c.Type)
 	if at, ok := errors.AsType[cty.PathError](err); ok && len(at.Path) > 0 && !v.ContainsMarked() {
 		err = at.Path.NewErrorf("at %s: %s", addr.FormatPath(at.Path), err)

@@ -106,10 +106,10 @@ func dataToDrop(p *plan.Plan) (dropped []addr.Object) {
 	if p.Mode != plan.Destroy {
 		return nil
 	}
-	flags := selection{targets: p.Targets, excludes: p.Excludes}
+	flags := selection{targets: addr.NewTargetSet(p.Targets), excludes: addr.NewTargetSet(p.Excludes)}
 	spared := map[addr.ConfigResource]bool{}
 	for at, record := range p.Prior.Objects {
-		if contains(p.Excludes, at.Instance) {
+		if flags.excludes.Contains(at.Instance) {
 			for _, dependency := range record.Dependencies {
 				spared[dependency] = true
 			}

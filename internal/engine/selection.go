@@ -15,22 +15,22 @@ import (
 
 // selection is the part of the program that -target or -exclude leaves to work on.
 type selection struct {
-	targets, excludes []addr.Target
+	targets, excludes addr.TargetSet
 	// nodes is indexed by node.
 	nodes []bool
 }
 
-func (s selection) partial() bool { return len(s.targets)+len(s.excludes) > 0 }
+func (s selection) partial() bool { return len(s.targets.List)+len(s.excludes.List) > 0 }
 
 // selectNodes picks whole resources with all that they need, and the outputs that need nothing else.
 func selectNodes(program *eval.Program, options plan.Options) selection {
-	s := selection{targets: options.Targets, excludes: options.Excludes}
+	s := selection{targets: addr.NewTargetSet(options.Targets), excludes: addr.NewTargetSet(options.Excludes)}
 	if !s.partial() {
 		s.nodes = slices.Repeat([]bool{true}, len(program.Nodes))
 		return s
 	}
 	var roots []int
-	if len(s.targets) > 0 {
+	if len(s.targets.List) > 0 {
 		roots = s.targeted(program)
 	} else {
 		roots = s.notExcluded(program)
@@ -42,7 +42,7 @@ func selectNodes(program *eval.Program, options plan.Options) selection {
 
 func (s selection) targeted(program *eval.Program) (roots []int) {
 	for _, r := range program.Resources {
-		if touches(s.targets, r.Addr) {
+		if s.targets.Touches(r.Addr) {
 			roots = append(roots, r.ID)
 		}
 	}
@@ -54,23 +54,17 @@ func (s selection) notExcluded(program *eval.Program) (roots []int) {
 	dependents := program.Graph.Reverse()
 	var dropped []int
 	for _, r := range program.Resources {
-		if touches(s.excludes, r.Addr) {
+		if s.excludes.Touches(r.Addr) {
 			dropped = append(dropped, dependents.Needs(r.ID)...)
 		}
 	}
 	behind := dependents.Closure(dropped)
 	for _, r := range program.Resources {
-		whole := slices.ContainsFunc(s.excludes, func(t addr.Target) bool { return coversAll(t, r.Addr) })
-		if !whole && !behind[r.ID] {
+		if !s.excludes.Contains(r.Addr.Keyless()) && !behind[r.ID] {
 			roots = append(roots, r.ID)
 		}
 	}
 	return roots
-}
-
-// coversAll reports whether t covers every instance that a block could have.
-func coversAll(t addr.Target, r addr.ConfigResource) bool {
-	return t.Touches(r) && t.Key == addr.NoKey && addr.ModuleInstance(t.Module.Module()) == t.Module
 }
 
 // outputs lists the root outputs that depend on selected resources, and on no others.
@@ -93,26 +87,18 @@ func (s selection) outputs(program *eval.Program) (roots []int) {
 	return roots
 }
 
-func touches(targets []addr.Target, r addr.ConfigResource) bool {
-	return slices.ContainsFunc(targets, func(t addr.Target) bool { return t.Touches(r) })
-}
-
-func contains(targets []addr.Target, at addr.Instance) bool {
-	return slices.ContainsFunc(targets, func(t addr.Target) bool { return t.Contains(at) })
-}
-
 // has reports whether an instance of a selected block is selected. A block that
 // is there only because a target needs it has all its instances.
 func (s selection) has(at addr.Instance) bool {
-	if len(s.targets) > 0 && touches(s.targets, at.Config()) {
-		return contains(s.targets, at)
+	if len(s.targets.List) > 0 && s.targets.Touches(at.Config()) {
+		return s.targets.Contains(at)
 	}
-	return !contains(s.excludes, at)
+	return !s.excludes.Contains(at)
 }
 
 // names reports whether the flags alone select an instance, as they must one whose block is gone.
 func (s selection) names(at addr.Instance) bool {
-	return (len(s.targets) == 0 || contains(s.targets, at)) && !contains(s.excludes, at)
+	return (len(s.targets.List) == 0 || s.targets.Contains(at)) && !s.excludes.Contains(at)
 }
 
 // doomed picks the objects of a destroy. Targets take along all that depends
@@ -137,11 +123,11 @@ func (s selection) doomed(entries []*entry) []*entry {
 				order.Need(own[i], nodeAt(&order, far, dependency))
 			}
 		}
-		if contains(s.targets, e.at.Instance) || contains(s.excludes, e.at.Instance) {
+		if s.targets.Contains(e.at.Instance) || s.excludes.Contains(e.at.Instance) {
 			roots = append(roots, own[i])
 		}
 	}
-	targeting, follow := len(s.targets) > 0, &order
+	targeting, follow := len(s.targets.List) > 0, &order
 	if targeting {
 		follow = order.Reverse()
 	}
@@ -174,11 +160,9 @@ func (s selection) warnings(replace []addr.Instance, known map[addr.Instance]boo
 			"Neither the configuration nor the state has a resource instance at this address.%s",
 			diag.NearestAddress(address, slices.Values(knownAddresses(known, program))))...)
 	}
-	for flag, targets := range map[string][]addr.Target{"-target": s.targets, "-exclude": s.excludes} {
-		for _, target := range targets {
-			if !s.matches(target, known, program) {
-				unmatched(flag, target.String())
-			}
+	for flag, targets := range map[string]addr.TargetSet{"-target": s.targets, "-exclude": s.excludes} {
+		for _, target := range s.unmatched(targets, known, program) {
+			unmatched(flag, target.String())
 		}
 	}
 	for _, at := range replace {
@@ -189,19 +173,17 @@ func (s selection) warnings(replace []addr.Instance, known map[addr.Instance]boo
 	return diags
 }
 
-func (s selection) matches(target addr.Target, known map[addr.Instance]bool, program *eval.Program) bool {
-	for at := range known {
-		if target.Contains(at) {
-			return true
-		}
-	}
+// unmatched lists the targets that cover no instance and no block.
+func (s selection) unmatched(targets addr.TargetSet, known map[addr.Instance]bool, program *eval.Program) []addr.Target {
+	var all, leftOut []addr.Instance
 	for _, r := range program.Resources {
 		// The instances of a block that is left out were never worked out.
-		if coversAll(target, r.Addr) || target.Touches(r.Addr) && !s.nodes[r.ID] {
-			return true
+		if all = append(all, r.Addr.Keyless()); !s.nodes[r.ID] {
+			leftOut = append(leftOut, r.Addr.Keyless())
 		}
 	}
-	return false
+	covered, touched := addr.ByTarget(slices.AppendSeq(all, maps.Keys(known))), addr.ByTarget(leftOut)
+	return slices.DeleteFunc(slices.Clone(targets.List), func(t addr.Target) bool { return covered[t] != nil || touched[t.Keyless()] != nil })
 }
 
 // knownAddresses lists what a mistyped address may have been meant as.

@@ -5,8 +5,8 @@ import (
 	"maps"
 
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"loam/internal/fast"
 	"loam/internal/mark"
 	"loam/internal/schema"
 	"loam/internal/state"
@@ -15,13 +15,13 @@ import (
 // StoredValue makes what it can of a record that no provider has upgraded:
 // attributes that the schema lacks are dropped, and what still does not fit is unknown.
 func StoredValue(shape *schema.Resource, record *state.Object) cty.Value {
-	value, err := ctyjson.Unmarshal(record.Attributes, shape.Type())
+	value, err := fast.Unmarshal(record.Attributes, shape.Type())
 	var attributes map[string]json.RawMessage
 	if err != nil && json.Unmarshal(record.Attributes, &attributes) == nil {
 		maps.DeleteFunc(attributes, func(name string, _ json.RawMessage) bool { return !shape.Type().HasAttribute(name) })
 		var trimmed []byte
 		if trimmed, err = json.Marshal(attributes); err == nil {
-			value, err = ctyjson.Unmarshal(trimmed, shape.Type())
+			value, err = fast.Unmarshal(trimmed, shape.Type())
 		}
 	}
 	if err != nil {

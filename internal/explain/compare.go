@@ -10,9 +10,7 @@ import (
 )
 
 func plain(v cty.Value) cty.Value {
-	if v.ContainsMarked() {
-		v, _ = v.UnmarkDeep()
-	}
+	v, _ = v.UnmarkDeep()
 	return v
 }
 

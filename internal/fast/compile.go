@@ -19,6 +19,9 @@ import (
 // by several goroutines at once, each with its own child context. A function
 // whose name has no namespace is taken to be the built-in of that name.
 func Compile(expr hcl.Expression, varying ...string) hcl.Expression {
+	if native, ok := translate(expr); ok {
+		return translated{expr, Compile(native, varying...)}
+	}
 	native, ok := expr.(hclsyntax.Expression)
 	if !ok || isLeaf(native) {
 		return expr
@@ -34,6 +37,9 @@ func Compile(expr hcl.Expression, varying ...string) hcl.Expression {
 // Steady reports whether expr has one value, whatever the varying names stand for and however often it is evaluated.
 func Steady(expr hcl.Expression, varying ...string) bool {
 	native, ok := expr.(hclsyntax.Expression)
+	if !ok {
+		native, ok = translate(expr)
+	}
 	return ok && (&compiler{varying: varying}).compile(native).inputs == 0
 }
 
@@ -111,6 +117,9 @@ func (c *compiler) compile(expr hclsyntax.Expression) part {
 		return c.parent(&n, len(n.Exprs) > 0, cloneSlots(&n.Exprs)...)
 	case *hclsyntax.ObjectConsExpr:
 		return c.object(*e)
+	case *jsonObject:
+		n := &jsonObject{standIn(e.Expression), e.source, e.size}
+		return c.parent(n, false, &n.Expression)
 	case *hclsyntax.ObjectConsKeyExpr:
 		if !e.ForceNonLiteral && hcl.ExprAsKeyword(e.Wrapped) != "" {
 			return part{expr: e}

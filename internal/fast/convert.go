@@ -141,9 +141,13 @@ func collect(like cty.Type, keys, elements []cty.Value) cty.Value {
 		}
 		return cty.SetVal(elements)
 	}
-	byKey := make(map[string]cty.Value, len(keys))
+	return cty.MapVal(byKey(keys, elements))
+}
+
+func byKey(keys, elements []cty.Value) map[string]cty.Value {
+	entries := make(map[string]cty.Value, len(keys))
 	for i, key := range keys {
-		byKey[key.AsString()] = elements[i]
+		entries[key.AsString()] = elements[i]
 	}
-	return cty.MapVal(byKey)
+	return entries
 }

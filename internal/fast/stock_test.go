@@ -17,6 +17,8 @@ import (
 
 var seeds = flag.Int("seeds", 6000, "how many random cases each comparison with hcl and cty tries")
 
+var functions = funcs.Table(funcs.Options{})
+
 func parse(tb testing.TB, source string) hcl.Expression {
 	tb.Helper()
 	expr, diags := hclsyntax.ParseExpression([]byte(source), "test.tf", hcl.InitialPos)
@@ -105,39 +107,44 @@ func TestUnifyAgreesWithCty(t *testing.T) {
 }
 
 func TestCompiledExpressionsAgreeWithHCL(t *testing.T) {
-	functions := funcs.Table(funcs.Options{})
 	for seed := range *seeds {
 		g := seeded(seed)
 		source := g.expression(1 + g.IntN(3))
-		expr, ty := parse(t, source), g.ty(2, false)
-		shared := map[string]cty.Value{
-			"x": g.value(ty), "y": g.value(pick(g, ty, g.ty(2, false))), "z": g.value(g.ty(3, false)),
-			"v": g.value(ty), "w": g.value(cty.String), "flag": g.value(cty.Bool),
-		}
-		var instances []cty.Value
-		for range 3 {
-			instances = append(instances, cty.ObjectVal(map[string]cty.Value{
-				"key": g.value(cty.String), "n": g.value(cty.Number), "flag": g.value(cty.Bool), "value": g.value(pick(g, ty, g.ty(1, false))),
-			}))
-		}
-		all := func(expr hcl.Expression, memo bool) result {
-			ctx := &hcl.EvalContext{Variables: maps.Clone(shared), Functions: functions}
-			if memo {
-				fast.WithMemo(ctx)
-			}
-			var values []cty.Value
-			var report string
-			for _, each := range instances {
-				r := evaluated(expr, instance(ctx, each))
-				values, report = append(values, r.value), report+r.report
-			}
-			return result{cty.TupleVal(values), report}
-		}
-		compiled := fast.Compile(expr, "each")
-		agree(t, func() string { return fmt.Sprintf("seed %d: %s\n%#v\n%#v", seed, source, shared, instances) },
-			func() result { return all(expr, false) },
-			func() result { return all(compiled, seed%4 > 0) })
+		compiledAgrees(t, g, seed, source, parse(t, source))
 	}
+}
+
+// compiledAgrees evaluates expr for three instances, as it is and compiled.
+func compiledAgrees(t *testing.T, g generator, seed int, source string, expr hcl.Expression) {
+	t.Helper()
+	ty := g.ty(2, false)
+	shared := map[string]cty.Value{
+		"x": g.value(ty), "y": g.value(pick(g, ty, g.ty(2, false))), "z": g.value(g.ty(3, false)),
+		"v": g.value(ty), "w": g.value(cty.String), "flag": g.value(cty.Bool),
+	}
+	var instances []cty.Value
+	for range 3 {
+		instances = append(instances, cty.ObjectVal(map[string]cty.Value{
+			"key": g.value(cty.String), "n": g.value(cty.Number), "flag": g.value(cty.Bool), "value": g.value(pick(g, ty, g.ty(1, false))),
+		}))
+	}
+	all := func(expr hcl.Expression, memo bool) result {
+		ctx := &hcl.EvalContext{Variables: maps.Clone(shared), Functions: functions}
+		if memo {
+			fast.WithMemo(ctx)
+		}
+		var values []cty.Value
+		var report string
+		for _, each := range instances {
+			r := evaluated(expr, instance(ctx, each))
+			values, report = append(values, r.value), report+r.report
+		}
+		return result{cty.TupleVal(values), report}
+	}
+	compiled := fast.Compile(expr, "each")
+	agree(t, func() string { return fmt.Sprintf("seed %d: %s\n%#v\n%#v", seed, source, shared, instances) },
+		func() result { return all(expr, false) },
+		func() result { return all(compiled, seed%4 > 0) })
 }
 
 func instance(parent *hcl.EvalContext, each cty.Value) *hcl.EvalContext {

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/mark"
 )
 
 // Equal reports whether two states record the same things, whatever their
@@ -34,7 +34,7 @@ func (o *Object) Equal(p *Object) bool {
 		sameJSON(o.Attributes, p.Attributes) && sameJSON(o.Identity, p.Identity) &&
 		(len(o.Identity) == 0 || o.IdentityVersion == p.IdentityVersion) &&
 		(slices.Equal(o.Dependencies, p.Dependencies) || sameSet(o.Dependencies, p.Dependencies, addr.ConfigResource.String)) &&
-		sameSet(o.Sensitive, p.Sensitive, pathKey) &&
+		sameSet(o.Sensitive, p.Sensitive, mark.PathKey) &&
 		maps.EqualFunc(o.Extra, p.Extra, sameJSON) && maps.EqualFunc(o.ResourceExtra, p.ResourceExtra, sameJSON)
 }
 
@@ -64,17 +64,6 @@ func sameSet[T any](a, b []T, key func(T) string) bool {
 		return slices.Compact(keys)
 	}
 	return slices.Equal(sorted(a), sorted(b))
-}
-
-func pathKey(path cty.Path) (key string) {
-	for _, step := range path {
-		if index, ok := step.(cty.IndexStep); ok {
-			key += "[" + index.Key.GoString() + "]"
-		} else {
-			key += "." + step.(cty.GetAttrStep).Name
-		}
-	}
-	return key
 }
 
 func sameChecks(a, b []Check) bool {

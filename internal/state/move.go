@@ -20,6 +20,11 @@ func (s *State) Instances(target addr.Target) []addr.Instance {
 	return slices.Compact(found)
 }
 
+// InstancesByTarget is Instances for every target at once.
+func (s *State) InstancesByTarget() map[addr.Target][]addr.Instance {
+	return addr.ByTarget(s.Instances(addr.Target{}))
+}
+
 // Move is one renaming: of a module instance, a resource or a resource instance.
 type Move struct{ From, To addr.Target }
 

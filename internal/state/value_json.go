@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"loam/internal/fast"
 )
 
 type outputJSON struct {
@@ -52,7 +54,7 @@ func decodeValue(value, typ []byte) (v cty.Value, err error) {
 	if err != nil {
 		return cty.NilVal, fmt.Errorf("a type is missing or not valid: %w", err)
 	}
-	return ctyjson.Unmarshal(value, t.WithoutOptionalAttributesDeep())
+	return fast.Unmarshal(value, t.WithoutOptionalAttributesDeep())
 }
 
 // Paths is a list of paths that JSON can hold, in the form of sensitive_attributes.

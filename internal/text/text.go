@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"os"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -12,6 +13,9 @@ import (
 // Decode drops a byte order mark and turns UTF-16 that has one into UTF-8.
 // Anything else is returned as it is, so that the parser can point at bad bytes.
 func Decode(raw []byte) ([]byte, error) {
+	if len(raw) > 0 && raw[0] < utf8.RuneSelf { // No mark begins so, and a large state is spared a copy.
+		return raw, nil
+	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return decoded, err
 }

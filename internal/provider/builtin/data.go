@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/fast"
 	"loam/internal/provider"
 	"loam/internal/schema"
 )
@@ -42,7 +42,7 @@ func (*builtin) Upgrade(_ context.Context, stored provider.Stored) (provider.Obj
 		return provider.Object{}, unknownType(stored.Type)
 	}
 	t := dataSchema().Type()
-	value, err := ctyjson.Unmarshal(provider.StripRemoved(stored.JSON, t), t)
+	value, err := fast.Unmarshal(provider.StripRemoved(stored.JSON, t), t)
 	return provider.Object{Type: dataType, Value: value}, diag.FromError("Invalid "+dataType+" in the state", err)
 }
 

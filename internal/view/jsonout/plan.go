@@ -64,7 +64,7 @@ func Plan(w io.Writer, p *plan.Plan, tree *config.Tree) error {
 	if prior.Values != nil {
 		doc.Prior = prior
 	}
-	return json.NewEncoder(w).Encode(doc)
+	return stream(w, doc)
 }
 
 func relevantAttributes(p *plan.Plan) []relevantAttribute {

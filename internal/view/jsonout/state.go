@@ -103,7 +103,7 @@ func State(w io.Writer, s *state.State, schemas schema.Set) error {
 	if doc.Values != nil {
 		doc.Checks = checksOf(s.Checks)
 	}
-	return json.NewEncoder(w).Encode(doc)
+	return stream(w, doc)
 }
 
 func stateOf(s *state.State, schemas schema.Set) (*stateDocument, error) {

@@ -5,14 +5,26 @@ package jsonout
 
 import (
 	"encoding/json"
+	"io"
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/view/literal"
 )
+
+// stream writes what a json.Encoder does, without first holding all of a large document.
+func stream(w io.Writer, document any) error {
+	if err := jsonv2.MarshalWrite(w, document, jsonv1.DefaultOptionsV1()); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
 
 // Value encodes v without its type or its marks. Numbers keep every digit. An
 // unknown is left out of an object or a map, and is null anywhere else.

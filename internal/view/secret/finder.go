@@ -3,7 +3,11 @@ package secret
 import (
 	"iter"
 	"slices"
+	"strings"
 )
+
+// Up to fewTexts are found sooner one by one than by a look-up at every byte.
+const fewTexts = 8
 
 // finder looks for many texts at once, in a time that does not grow with their number.
 type finder struct {
@@ -41,6 +45,14 @@ func (f *finder) all(s string) iter.Seq2[int, string] {
 
 // in reports whether s holds any of the texts.
 func (f *finder) in(s string) bool {
+	if len(f.texts) <= fewTexts {
+		for text := range f.texts {
+			if strings.Contains(s, text) {
+				return true
+			}
+		}
+		return false
+	}
 	for range f.all(s) {
 		return true
 	}

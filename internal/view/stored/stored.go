@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"loam/internal/addr"
+	"loam/internal/fast"
 	"loam/internal/provider"
 	"loam/internal/schema"
 	"loam/internal/state"
@@ -37,9 +37,9 @@ func Decode(at addr.Object, o *state.Object, schemas schema.Set) (Object, error)
 	case o.Attributes == nil:
 		return Object{}, fmt.Errorf("%s is stored in a form from before 2019: %s", at, advice)
 	}
-	v, err := ctyjson.Unmarshal(o.Attributes, s.Type())
+	v, err := fast.Unmarshal(o.Attributes, s.Type())
 	if err != nil { // A provider may drop an attribute without raising its schema's version.
-		v, err = ctyjson.Unmarshal(provider.StripRemoved(o.Attributes, s.Type()), s.Type())
+		v, err = fast.Unmarshal(provider.StripRemoved(o.Attributes, s.Type()), s.Type())
 	}
 	if err != nil {
 		return Object{}, fmt.Errorf("%s does not fit its provider's schema (%w): %s", at, err, advice)
