@@ -34,6 +34,9 @@ func ParseRelayed(line string) Relayed {
 	return Relayed{line, m}
 }
 
+// RelayedText is a line that is text, whatever it looks like.
+func RelayedText(line string) Relayed { return Relayed{raw: line} }
+
 // IsStructured reports whether the line is a message. A log of messages does not draw its plan.
 func (r Relayed) IsStructured() bool { return r.message.Type != "" }
 
