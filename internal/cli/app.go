@@ -30,8 +30,12 @@ const (
 type app struct {
 	stdin          *bufio.Reader
 	stdout, stderr io.Writer
+	// pendingLine is a read of stdin that was abandoned, and whose line the next question gets.
+	pendingLine chan lineRead
 	// opts holds the values of the flag groups in flags.go.
 	opts options
+	// flags is the running command's, once parsed.
+	flags *flag.FlagSet
 	// view is where commands report. Documents that scripts read go through printf or stdout.
 	view view.View
 	// lost is the secrets without a mark that the command has come across, for the view to hide.
@@ -125,6 +129,7 @@ func (a *app) execute(c *command, args []string) hcl.Diagnostics {
 	if diags := c.checkArguments(flags.Args()); diags != nil {
 		return diags
 	}
+	a.flags = flags
 	return act(a.watchSignals(), flags.Args())
 }
 

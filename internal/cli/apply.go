@@ -10,6 +10,8 @@ import (
 	"loam/internal/backend"
 	"loam/internal/diag"
 	"loam/internal/plan"
+	"loam/internal/remoterun"
+	"loam/internal/view"
 )
 
 func applyCommand() *command {
@@ -25,6 +27,9 @@ func applyCommand() *command {
 				if what.given() {
 					a.report(diag.Warningf(diag.Nowhere, "Planning options have no effect on a saved plan",
 						"The plan is applied as it was made. Give -destroy, -refresh, -refresh-only, -replace, -target and -exclude to \"loam plan\"."))
+				}
+				if remote, diags := a.applySavedRun(ctx, args[0]); remote {
+					return diags
 				}
 				return a.applySaved(ctx, args[0])
 			}
@@ -62,6 +67,9 @@ func (a *app) planAndApply(ctx context.Context, what *planFlags, approved, isDes
 	if diags = a.dir.keepWarnings(diags); diags != nil {
 		return diags
 	}
+	if remote, diags := a.runRemotely(ctx, remoterun.Request{Options: options, Apply: true, Approved: approved}, planOutputs{}); remote {
+		return diags
+	}
 	op, diags := a.begin(ctx, backend.OperationApply, options.Mode != plan.Destroy)
 	if diags != nil {
 		return diags
@@ -71,11 +79,7 @@ func (a *app) planAndApply(ctx context.Context, what *planFlags, approved, isDes
 
 // approve asks even with -input=false, as OpenTofu does: scripts pipe the answer in.
 func (a *app) approve(ctx context.Context, mode plan.Mode, workspace string) hcl.Diagnostics {
-	question := map[plan.Mode]string{
-		plan.Normal:      "Do you want to perform these actions",
-		plan.Destroy:     "Do you really want to destroy all these objects",
-		plan.RefreshOnly: "Do you want to record these changes in the state",
-	}[mode]
+	question := view.ApprovalQuestion(mode)
 	if workspace != backend.DefaultWorkspace {
 		question += fmt.Sprintf(" in workspace %q", workspace)
 	}

@@ -70,7 +70,7 @@ func (a *app) console(ctx context.Context) hcl.Diagnostics {
 	if interactive {
 		return c.run(newLineEditor(tree, values).readLine, true)
 	}
-	return c.run(func(bool) (string, error) { return unlessInterrupted(ctx, a.readLine) }, false)
+	return c.run(func(bool) (string, error) { return a.unlessInterrupted(ctx, a.readLine) }, false)
 }
 
 // console reads expressions and prints their values.

@@ -15,6 +15,7 @@ import (
 	"loam/internal/engine"
 	"loam/internal/explain"
 	"loam/internal/plan"
+	"loam/internal/remoterun"
 )
 
 // exitChanges is what -detailed-exitcode gives for a plan that has something to apply.
@@ -51,6 +52,9 @@ func (a *app) plan(ctx context.Context, what *planFlags, out planOutputs) hcl.Di
 	if diags = a.dir.keepWarnings(diags); diags != nil {
 		return diags
 	}
+	if remote, diags := a.runRemotely(ctx, remoterun.Request{Options: options}, out); remote {
+		return diags
+	}
 	op, diags := a.begin(ctx, backend.OperationPlan, options.Mode != plan.Destroy)
 	if diags != nil {
 		return diags
@@ -68,13 +72,18 @@ func (a *app) plan(ctx context.Context, what *planFlags, out planOutputs) hcl.Di
 	}
 	// The lock goes first: failing to release it is an error, whatever the plan holds.
 	a.report(append(diags, op.session.Close()...))
-	if !a.failed && p.HasChanges() {
+	a.endPlan(p.HasChanges(), out, generated)
+	return nil
+}
+
+// endPlan tells the user and scripts of a plan that succeeded and has something to apply.
+func (a *app) endPlan(hasChanges bool, out planOutputs, generated string) {
+	if !a.failed && hasChanges {
 		a.view.PlanSaved(out.planFile, generated)
 		if out.detailedExitCode {
 			a.exitCode = exitChanges
 		}
 	}
-	return nil
 }
 
 // showPlan shows a plan, unless it failed before finding anything.

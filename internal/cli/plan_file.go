@@ -59,6 +59,9 @@ type savedPlan struct {
 
 // readPlan reads a plan file, decrypting it as the working directory says.
 func (a *app) readPlan(ctx context.Context, path string) (savedPlan, hcl.Diagnostics) {
+	if diags := refuseSavedRun(path); diags != nil {
+		return savedPlan{}, diags
+	}
 	ciphers, diags := a.dir.ciphers(ctx)
 	if diags != nil {
 		return savedPlan{}, diags

@@ -52,7 +52,7 @@ func (a *app) readAnswer(ctx context.Context, question string, secret bool) (str
 			return string(line), err
 		}
 	}
-	answer, err := unlessInterrupted(ctx, read)
+	answer, err := a.unlessInterrupted(ctx, read)
 	if errors.Is(err, io.EOF) {
 		err = errNoAnswer
 	}
@@ -68,21 +68,28 @@ func (a *app) readLine() (string, error) {
 	return strings.TrimRight(line, "\r\n"), err
 }
 
+type lineRead struct {
+	line string
+	err  error
+}
+
 // unlessInterrupted abandons a read, which cannot be cancelled, when ctx ends.
-func unlessInterrupted(ctx context.Context, read func() (string, error)) (string, error) {
+func (a *app) unlessInterrupted(ctx context.Context, read func() (string, error)) (string, error) {
 	if ctx.Err() != nil {
 		return "", errInterrupted
 	}
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = read()
-		done <- err
-	}()
+	if a.pendingLine == nil {
+		done := make(chan lineRead, 1)
+		a.pendingLine = done
+		go func() {
+			line, err := read()
+			done <- lineRead{line, err}
+		}()
+	}
 	select {
-	case err := <-done:
-		return line, err
+	case result := <-a.pendingLine:
+		a.pendingLine = nil
+		return result.line, result.err
 	case <-ctx.Done():
 		return "", errInterrupted
 	}

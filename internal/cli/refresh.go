@@ -28,6 +28,9 @@ func (a *app) refresh(ctx context.Context, what *planFlags) hcl.Diagnostics {
 	if diags = a.dir.keepWarnings(diags); diags != nil {
 		return diags
 	}
+	if remote, diags := a.refreshRemotely(ctx, options); remote {
+		return diags
+	}
 	op, diags := a.begin(ctx, backend.OperationRefresh, false)
 	if diags != nil {
 		return diags

@@ -50,6 +50,11 @@ func (a *app) show(ctx context.Context, f showFlags, args []string) hcl.Diagnost
 		return conflict("Give only one of -state, -plan, -config, -module and a file.")
 	case (f.config || f.module != "") && !f.json:
 		return diag.Errorf(diag.Nowhere, "Missing option", "A configuration can be shown only as JSON. Add -json.")
+	}
+	if remote, diags := a.showSavedRun(ctx, cmp.Or(append(args, f.plan)...), f); remote {
+		return diags
+	}
+	switch {
 	case f.markdown:
 		return a.showMarkdown(ctx, f, args)
 	case f.config:

@@ -14,7 +14,7 @@ import (
 // maxNamed is how many causes fit on one line.
 const maxNamed = 4
 
-// Notes gives a plan its lines of cause. It does no work until one is due.
+// Notes gives a plan its lines of cause. It does no work until one is due. A nil Notes gives none.
 type Notes struct {
 	plan      *plan.Plan
 	explainer func() *Explainer
@@ -33,7 +33,7 @@ func NewNotes(subject Subject) *Notes {
 func (n *Notes) Change(c *plan.Change) []string {
 	defer forgo()
 	forced := len(c.ReplacePaths) > 0 || c.Reason == plan.ReplaceByTriggers
-	if !c.Action.IsReplace() || !forced || n.plan.Errored || n.explainer() == nil {
+	if !c.Action.IsReplace() || !forced || n == nil || n.plan.Errored || n.explainer() == nil {
 		return nil
 	}
 	e := n.explainer()
@@ -68,7 +68,7 @@ func (n *Notes) usesResources(node eval.Node) bool {
 // Output gives the cause of a change to a sensitive output, of which the plan shows nothing else.
 func (n *Notes) Output(o *plan.OutputChange) []string {
 	defer forgo()
-	if o.Action != plan.Update || !o.Sensitive && !o.WasSensitive || n.plan.Errored || n.explainer() == nil {
+	if o.Action != plan.Update || !o.Sensitive && !o.WasSensitive || n == nil || n.plan.Errored || n.explainer() == nil {
 		return nil
 	}
 	return summarize(n.explainer().output(o).Because).line()

@@ -9,7 +9,7 @@ import (
 	tfe "github.com/hashicorp/go-tfe"
 	"github.com/hashicorp/hcl/v2"
 
-	"loam/internal/plan"
+	"loam/internal/view"
 )
 
 // cancelTimeout is how long an interrupted command tries to cancel its run.
@@ -44,11 +44,7 @@ func (f *follower) approve(ctx context.Context) error {
 }
 
 func (f *follower) approval(ctx context.Context) decision {
-	question := map[plan.Mode]string{
-		plan.Normal:      "Do you want to perform these actions",
-		plan.Destroy:     "Do you really want to destroy all these objects",
-		plan.RefreshOnly: "Do you want to record these changes in the state",
-	}[f.request.Mode]
+	question := view.ApprovalQuestion(f.request.Mode)
 	return decision{
 		noun: "approval", question: fmt.Sprintf("%s in workspace %q?", question, f.Workspace.Name), word: "yes",
 		advice: "Confirm or discard the run on its page. To apply without being asked, use -auto-approve.",
@@ -76,7 +72,7 @@ func (f *follower) awaitOwnApproval(ctx context.Context) error {
 // decide asks the user, and meanwhile watches for a decision from elsewhere. Any other answer discards the run.
 func (f *follower) decide(ctx context.Context, d decision) error {
 	if f.Ask == nil {
-		return f.problem("The run needs "+d.noun, "Loam may not ask for it, because of -input=false, -json or TF_INPUT. %s", d.advice)
+		return f.problem("The run needs an "+d.noun, "Loam may not ask for it, because of -input=false, -json or TF_INPUT. %s", d.advice)
 	}
 	asking, stop := context.WithCancel(ctx)
 	watched := make(chan error, 1)
@@ -95,7 +91,7 @@ func (f *follower) decide(ctx context.Context, d decision) error {
 	case ctx.Err() != nil || !errors.Is(err, context.Canceled):
 		return err
 	case unanswered != nil:
-		return f.problem("The run needs "+d.noun, "It is still waiting: %s. %s", unanswered, d.advice)
+		return f.problem("The run needs an "+d.noun, "It is still waiting: %s. %s", unanswered, d.advice)
 	case answer == d.word:
 		return f.give(ctx, d)
 	}

@@ -22,3 +22,13 @@ func TestWrapSparesIndentedLines(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestKeepLetsOnlyColoursThrough(t *testing.T) {
+	const foreign = "\x1b[1;31mred\x1b[8m seen\x1b[2Jm\x1b[?25l\r"
+	if got, want := Color(true).Keep(foreign), "\x1b[1;31mred seen␛[2Jm␛[?25l␍\x1b[0m"; got != want {
+		t.Errorf("in colour, got %q, not %q", got, want)
+	}
+	if got, want := Color(false).Keep(foreign), "red seen␛[2Jm␛[?25l␍"; got != want {
+		t.Errorf("without colour, got %q, not %q", got, want)
+	}
+}
