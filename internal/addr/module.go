@@ -69,7 +69,7 @@ func (m ModuleInstance) Contains(o ModuleInstance) bool {
 
 // Steps takes the path apart.
 func (m ModuleInstance) Steps() []Step {
-	steps, _, _ := scanModule(string(m))
+	steps, _, _ := scanModule(nil, string(m))
 	return steps
 }
 
@@ -90,7 +90,10 @@ func (m ModuleInstance) Compare(o ModuleInstance) int {
 	if m == o {
 		return 0
 	}
-	a, b := m.Steps(), o.Steps()
+	// Sorting compares many, and these keep the steps off the heap.
+	var roomA, roomB [4]Step
+	a, _, _ := scanModule(roomA[:0], string(m))
+	b, _, _ := scanModule(roomB[:0], string(o))
 	return cmp.Or(cmp.Compare(len(a), len(b)), slices.CompareFunc(a, b, func(x, y Step) int {
 		return cmp.Or(strings.Compare(x.Name, y.Name), x.Key.Compare(y.Key))
 	}))

@@ -12,6 +12,8 @@ const (
 	heapRoom = 32 << 20
 	// The collector's target, as a percentage of the live heap, stays between these.
 	leastGCPercent, mostGCPercent = 60, 800
+	// In a very large heap, garbage may take only mostRoom, or else hugeGCPercent.
+	mostRoom, hugeGCPercent = 320 << 20, 30
 )
 
 // tuneCollector spends memory where that is cheap. With Go's default, a small
@@ -27,7 +29,8 @@ func afterCollection() {
 	runtime.AddCleanup(new([32]byte), func(struct{}) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(heapRoom*100/(live[0].Value.Uint64()+1), leastGCPercent), mostGCPercent)))
+		size := live[0].Value.Uint64() + 1
+		debug.SetGCPercent(int(min(max(heapRoom*100/size, leastGCPercent), max(mostRoom*100/size, hugeGCPercent), mostGCPercent)))
 		afterCollection()
 	}, struct{}{})
 }

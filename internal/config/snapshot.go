@@ -1,6 +1,9 @@
 package config
 
 import (
+	"bytes"
+	"maps"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/addr"
@@ -35,7 +38,7 @@ func (t *Tree) Snapshot() *Snapshot {
 
 // LoadSnapshot loads the Tree that s was taken from. It reads no disk and asks for no variable.
 func (l *Loader) LoadSnapshot(s *Snapshot) (*Tree, hcl.Diagnostics) {
-	b := builder{loader: l, seen: map[*Module]bool{}, saved: &savedFolders{s, l.Sources, map[string]folder{}}}
+	b := builder{loader: l, seen: map[*Module]bool{}, saved: &savedFolders{s, l, map[string]folder{}}}
 	root, diags := b.saved.find(&Tree{})
 	if diags.HasErrors() {
 		return &Tree{Module: newModule(".", nil)}, diags
@@ -46,7 +49,7 @@ func (l *Loader) LoadSnapshot(s *Snapshot) (*Tree, hcl.Diagnostics) {
 // savedFolders decodes each folder of a Snapshot once.
 type savedFolders struct {
 	*Snapshot
-	sources *Sources
+	loader  *Loader
 	decoded map[string]folder
 }
 
@@ -60,8 +63,16 @@ func (s *savedFolders) find(t *Tree) (folder, hcl.Diagnostics) {
 	}
 	t.Source, t.Version = saved.Source, saved.Version
 	if _, done := s.decoded[saved.Dir]; !done {
-		module, diags := decodeModule(s.sources, saved.Dir, files)
-		s.decoded[saved.Dir] = folder{module, diags}
+		s.decoded[saved.Dir] = s.decode(saved.Dir, files)
 	}
 	return s.decoded[saved.Dir], nil
+}
+
+// decode spares a second parse of a folder that was read from disk with the very same files.
+func (s *savedFolders) decode(dir string, files map[string][]byte) folder {
+	if read, ok := s.loader.folders[dir]; ok && !read.diags.HasErrors() && maps.EqualFunc(read.module.files, files, bytes.Equal) {
+		return read
+	}
+	module, diags := decodeModule(s.loader.Sources, dir, files)
+	return folder{module, diags}
 }

@@ -214,7 +214,7 @@ func (a *applier) beginResource(r *eval.Resource) bool {
 func (a *applier) keep(unchanged *instance, change *plan.Change) bool {
 	inst := *unchanged
 	if a.table.Checks.Has(inst.Resource) {
-		inst.ctx = inst.each.Context(inst.shared)
+		inst.ctx = inst.context()
 	}
 	return a.report(inst.testBefore()) && a.settle(&inst, objectOf(change.After))
 }

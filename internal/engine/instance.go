@@ -18,7 +18,8 @@ import (
 // block is a resource block in one instance of its module.
 type block struct {
 	*eval.Resource
-	scope     *eval.Scope
+	scope *eval.Scope
+	// shared is nil in a block that is not repeated, of which a hundred thousand may be waiting.
 	shared    *hcl.EvalContext
 	instances []instance
 	unknown   bool
@@ -44,7 +45,10 @@ type instance struct {
 func (w *walk) expand(r *eval.Resource) (blocks []*block, ok bool) {
 	ok = true
 	for _, scope := range w.table.Scopes(r.Module) {
-		b := &block{Resource: r, scope: scope, shared: scope.Context(r.Refs), values: map[addr.Key]cty.Value{}}
+		b := &block{Resource: r, scope: scope, values: map[addr.Key]cty.Value{}}
+		if r.Expr() != nil {
+			b.shared = scope.Context(r.Refs)
+		}
 		expansion, diags := scope.Expand(r.Repetition, b.shared)
 		ok, b.unknown = w.report(diags) && ok, expansion.Unknown
 		b.instances = make([]instance, len(expansion.List))
@@ -111,6 +115,14 @@ func publishAll(blocks []*block) {
 	}
 }
 
+// context is that in which the instance's expressions are evaluated.
+func (inst *instance) context() *hcl.EvalContext {
+	if inst.shared == nil {
+		return inst.each.Context(inst.scope.Context(inst.Refs))
+	}
+	return inst.each.Context(inst.shared)
+}
+
 func (inst *instance) kind() schema.TypeName {
 	return schema.TypeName{Mode: inst.Addr.Mode, Name: inst.Addr.Type}
 }
@@ -132,7 +144,7 @@ func (inst *instance) locate(diags hcl.Diagnostics) hcl.Diagnostics {
 // connect returns a copy of the instance that is ready to be evaluated and sent to its provider.
 func (w *walk) connect(declared *instance) (*instance, bool) {
 	inst := *declared
-	inst.ctx = inst.each.Context(inst.shared)
+	inst.ctx = inst.context()
 	key, ok := w.providerKey(&inst)
 	if ok {
 		inst.client, ok = w.clientAt(addr.ProviderInstance{ProviderConfig: inst.Provider.Addr, Key: key}, inst.at.Current(), inst.Range)

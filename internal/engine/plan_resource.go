@@ -40,6 +40,9 @@ func (p *planner) planResource(r *eval.Resource) bool {
 	if publishAll(blocks); p.importing {
 		leaveUnknown(blocks)
 	}
+	for _, b := range blocks { // Only the addresses are needed from here on.
+		b.shared, b.values = nil, nil
+	}
 	return ok
 }
 

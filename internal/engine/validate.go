@@ -92,7 +92,7 @@ func (v *validator) resource(r *eval.Resource) bool {
 		return ok
 	}
 	inst := &blocks[0].instances[0]
-	inst.ctx = inst.each.Context(inst.shared)
+	inst.ctx = inst.context()
 	if r.Addr.Mode == addr.Ephemeral {
 		inst.scope.Set(r, cty.DynamicVal.Mark(mark.Ephemeral))
 	}

@@ -61,7 +61,10 @@ var dynamicHeader = hcl.BlockHeaderSchema{Type: dynamicBlock, LabelNames: []stri
 // body compiles a block's content.
 func (at site) body(source hcl.Body, shape *schema.Block) *Body {
 	start := len(*at.refs)
-	body := &Body{Schema: shape, Range: source.MissingItemRange(), empty: shape.Empty().AsValueMap()}
+	if at.empty[shape] == nil {
+		at.empty[shape] = shape.Empty().AsValueMap()
+	}
+	body := &Body{Schema: shape, Range: source.MissingItemRange(), empty: at.empty[shape]}
 	asBlocks := attributesWrittenAsBlocks(source, shape)
 	content, diags := source.Content(at.syntaxOf(shape, asBlocks))
 	at.report(diags)

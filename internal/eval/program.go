@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/config"
@@ -51,11 +52,13 @@ type compiler struct {
 	*Program
 	CompileOptions CompileOptions
 	diags          hcl.Diagnostics
+	// empty holds the attributes of a block that sets nothing, which all bodies of one shape share.
+	empty map[*schema.Block]map[string]cty.Value
 }
 
 // Compile finds every reference, and every error that no value is needed for.
 func Compile(tree *config.Tree, options CompileOptions) (*Program, hcl.Diagnostics) {
-	c := &compiler{CompileOptions: options, Program: &Program{
+	c := &compiler{CompileOptions: options, empty: map[*schema.Block]map[string]cty.Value{}, Program: &Program{
 		Modules:   map[addr.Module]*Module{},
 		Resources: map[addr.ConfigResource]*Resource{},
 		Providers: map[addr.ProviderConfig]*Provider{},

@@ -72,12 +72,20 @@ func (at site) expr(source hcl.Expression) *Expr {
 	}
 	at.findConfiguredCalls(source)
 	at.report(deprecatedOutputs(source, (*at.refs)[start:]))
-	varying := append([]string{"count", "each", "self"}, at.iterators...)
-	if at.ownName && at.self.Config != nil {
-		varying = append(varying, at.self.Addr.Type)
-	}
-	compiled := dropped.WatchComputedKeys(fast.Compile(source, varying...), source)
+	compiled := dropped.WatchComputedKeys(fast.Compile(source, at.varying()...), source)
 	return &Expr{Expression: compiled, Source: source, Refs: slices.Clip((*at.refs)[start:])}
+}
+
+// varying lists the names that differ between evaluations at the site. Where there is only one, nothing is worth keeping.
+func (at site) varying() []string {
+	if !at.count && !at.each && len(at.iterators) == 0 {
+		return nil
+	}
+	names := append([]string{"count", "each", "self"}, at.iterators...)
+	if at.ownName && at.self.Config != nil {
+		names = append(names, at.self.Addr.Type)
+	}
+	return names
 }
 
 // namesType reports whether a word is part of the type in a call of convert, and so no reference.

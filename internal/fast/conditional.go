@@ -99,7 +99,7 @@ func choose(condition cty.Value, a, b outcome) (cty.Value, hcl.Diagnostics, bool
 // A tuple that meets a list, or an object that meets a map, goes by way of a
 // collection of its own members, which can change the result.
 func convertsDirectly(v cty.Value, other, unified cty.Type) bool {
-	if ty := v.Type(); !other.IsCollectionType() || !ty.IsTupleType() && !ty.IsObjectType() {
+	if ty := v.Type(); !other.IsListType() && !other.IsMapType() || !ty.IsTupleType() && !ty.IsObjectType() {
 		return true
 	}
 	members := distinctTypes(memberTypes(v.Type()))

@@ -29,6 +29,14 @@ func unify(types []cty.Type) (cty.Type, bool) {
 		ty, ok = unifyAsCollection(types, cty.List)
 	case allAre(types, isMapLike):
 		ty, ok = unifyAsCollection(types, cty.Map)
+	case allAre(types, isSequence):
+		// With a set among them, the result is no tuple, so only the kinds of a tuple's members count.
+		for i, ty := range types {
+			if ty.IsTupleType() {
+				types[i] = cty.Tuple(distinctTypes(memberTypes(ty)))
+			}
+		}
+		fallthrough
 	default:
 		ty, _ = convert.UnifyUnsafe(types)
 		return ty, ty != cty.NilType

@@ -82,11 +82,8 @@ func convertFunc() function.Function {
 	params := []function.Parameter{anyParam("value"), param("type", constraintType())}
 	params[0].AllowMarked = false
 	return function.New(spec(cty.DynamicPseudoType, params, func(args []cty.Value) (cty.Value, error) {
-		v := args[0]
 		want, _ := args[1].EncapsulatedValue().(*constraint)
-		if want.defaults != nil {
-			v = want.defaults.Apply(v)
-		}
+		v := fast.ApplyDefaults(want.defaults, args[0])
 		result, err := fast.Convert(v, want.ty)
 		if err != nil {
 			return cty.NilVal, function.NewArgError(0, err)
