@@ -13,7 +13,7 @@ const (
 	// The collector's target, as a percentage of the live heap, stays between these.
 	leastGCPercent, mostGCPercent = 60, 800
 	// In a very large heap, garbage may take only mostRoom, or else hugeGCPercent.
-	mostRoom, hugeGCPercent = 320 << 20, 30
+	mostRoom, hugeGCPercent = 256 << 20, 25
 )
 
 // tuneCollector spends memory where that is cheap. With Go's default, a small

@@ -167,6 +167,9 @@ func (d *decoder) content(body hcl.Body, schema *hcl.BodySchema) *hcl.BodyConten
 func (d *decoder) split(body hcl.Body, schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Body) {
 	content, rest, diags := body.PartialContent(schema)
 	d.add(diags)
+	if _, native := body.(*hclsyntax.Body); native && len(diags)+len(content.Attributes)+len(content.Blocks) == 0 {
+		return content, body // It is the same as the rest, which would take memory for each block.
+	}
 	if escape := d.single(content, "_"); escape != nil {
 		rest = hcl.MergeBodies([]hcl.Body{rest, escape.Body})
 	}

@@ -53,7 +53,9 @@ func (w *walk) propose(inst *instance, prior object, config plan.Value) (proposa
 	if problems == nil {
 		result.Value = shape.WithoutWriteOnly(result.Value)
 		planned.object = newObject(shape, result.Object, config.Sensitive)
-		planned.action = actionBetween(prior, planned.object)
+		if planned.action = actionBetween(prior, planned.object); planned.action == plan.NoOp {
+			planned.Value = prior.Value // A plan need not hold the same value twice.
+		}
 		planned.replacePaths, problems = changedPaths(shape, prior, result)
 	}
 	return planned, inst.locate(append(diags, providerFault(inst.client, "Provider produced invalid plan", inst.at.Current(), problems...)...))

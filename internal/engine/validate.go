@@ -96,7 +96,7 @@ func (v *validator) resource(r *eval.Resource) bool {
 	if r.Addr.Mode == addr.Ephemeral {
 		inst.scope.Set(r, cty.DynamicVal.Mark(mark.Ephemeral))
 	}
-	config, diags := inst.evaluate()
+	_, diags := inst.evaluate()
 	diags = slices.Concat(diags, inst.testBefore(), inst.testAfter(inst.unknownObject()))
 	for _, p := range r.Provisioners {
 		diags = append(diags, validateProvisioner(inst, p)...)
@@ -105,15 +105,21 @@ func (v *validator) resource(r *eval.Resource) bool {
 	if !v.report(slices.DeleteFunc(diags, diag.IsFailedCondition)) {
 		return false
 	}
-	kind := inst.kind()
-	v.questions = append(v.questions, question{r, func() hcl.Diagnostics {
-		running, diags := v.processes.unconfigured(r.Provider.Addr.Provider)
-		if diags.HasErrors() {
-			return diags
-		}
-		return locate(running.ValidateResource(v.ctx, kind, config.Value), r.Body, r.Addr.String())
-	}})
+	scope, each := inst.scope, inst.each
+	v.questions = append(v.questions, question{r, func() hcl.Diagnostics { return v.askAbout(r, scope, each) }})
 	return true
+}
+
+// askAbout evaluates the body again: a plan asks about few blocks, and the values of all would fill the memory.
+func (v *validator) askAbout(r *eval.Resource, scope *eval.Scope, each eval.Instance) hcl.Diagnostics {
+	running, diags := v.processes.unconfigured(r.Provider.Addr.Provider)
+	if diags.HasErrors() {
+		return diags
+	}
+	inst := &instance{block: &block{Resource: r, scope: scope}, each: each}
+	inst.ctx = inst.context()
+	config, _ := inst.evaluate() // Its diagnostics were reported.
+	return locate(running.ValidateResource(v.ctx, inst.kind(), config.Value), r.Body, r.Addr.String())
 }
 
 func validateProvisioner(inst *instance, p *eval.Provisioner) hcl.Diagnostics {
