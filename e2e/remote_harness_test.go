@@ -122,7 +122,7 @@ func (f *remoteFolder) start(args ...string) *remoteCommand {
 	c.Dir, c.Env, c.Stdout, c.Stderr = f.dir, f.env, c, c
 	var err error
 	if c.input, err = c.StdinPipe(); err == nil {
-		f.with(func() { err = c.Start() })
+		err = c.Start()
 	}
 	if err != nil {
 		f.t.Fatal(err)

@@ -253,6 +253,8 @@ func TestRemotePlansGenerateConfiguration(t *testing.T) {
 	if written, _ := os.ReadFile(filepath.Join(f.dir, "new.tf")); !bytes.Contains(written, []byte("# made there")) {
 		t.Errorf("new.tf holds %q", written)
 	}
+	f.with(func() { f.Redacted = "" })
+	f.run("", "plan", "-generate-config-out=other.tf").exits(1, "Cannot fetch the details of the plan")
 }
 
 func TestAWaitingRunTellsItsPlaceAndObeysTheLockTimeout(t *testing.T) {

@@ -49,7 +49,8 @@ func (a *app) remote(ctx context.Context) (_ *remoterun.Remote, runsThere bool, 
 		return nil, false, nil
 	}
 	if root, diags := w.root(ctx); diags == nil && root.Empty() {
-		w.loaded.store.get(w, func() (*backend.Store, hcl.Diagnostics) { return backenddir.LoadInitialized(ctx, w.backendEnv()) })
+		initialized := func() (*backend.Store, hcl.Diagnostics) { return backenddir.LoadInitialized(ctx, w.backendEnv()) }
+		_, _ = w.loaded.store.get(w, initialized) // The next line gets the result.
 	}
 	store, diags := w.store(ctx)
 	if diags != nil {
@@ -163,11 +164,11 @@ func (w *workdir) runVariables(root *config.Module, withEnvironment bool) (map[s
 		switch {
 		case !isFlagged && isUploaded:
 		case !isFlagged && inEnvironment && !withEnvironment:
-			w.keepWarnings(diag.Warningf(diag.Nowhere, "Variable not sent to the run",
-				"Under backend \"remote\", TF_VAR_%s does not reach the server. Use -var, or set it in the workspace.", name))
+			diags = append(diags, diag.Warningf(diag.Nowhere, "Variable not sent to the run",
+				"Under backend \"remote\", TF_VAR_%s does not reach the server. Use -var, or set it in the workspace.", name)...)
 		default:
 			variables[name] = inputs[name].Value
 		}
 	}
-	return variables, nil
+	return variables, w.keepWarnings(diags)
 }

@@ -38,6 +38,8 @@ func (f *follower) showCost(ctx context.Context) error {
 		f.View.Log("\nCost estimate: skipped, because of -target.")
 	case tfe.CostEstimateErrored:
 		f.View.Log("\nCost estimate: errored. " + cost.ErrorMessage)
+	case tfe.CostEstimatePending, tfe.CostEstimateQueued: // The run is over.
+		return f.failure()
 	default:
 		return f.problem("The cost estimate did not finish", "Its status is %q.", cost.Status)
 	}
@@ -45,6 +47,10 @@ func (f *follower) showCost(ctx context.Context) error {
 }
 
 func (f *follower) checkPolicies(ctx context.Context) error {
+	// A server may list the checks only once it has begun them.
+	if err := f.awaitRun(ctx, func(run *tfe.Run) bool { return len(run.PolicyChecks) > 0 || !is(run, tfe.RunPolicyChecking) }); err != nil {
+		return err
+	}
 	for _, check := range f.run.PolicyChecks {
 		if err := f.checkPolicy(ctx, check.ID); err != nil {
 			return err

@@ -62,35 +62,34 @@ func (f *follower) showPlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if status == tfe.PlanFinished || status == tfe.PlanErrored {
-		f.drawPlan(ctx, log, id, status == tfe.PlanErrored)
+	if status == tfe.PlanErrored {
+		_ = f.drawPlan(ctx, log, id, true) // It may have failed before there was any.
 	}
 	if status != tfe.PlanFinished {
 		return f.failedIn(ctx, "plan")
+	}
+	switch diags := f.drawPlan(ctx, log, id, false); {
+	case diags.HasErrors() && f.request.GenerateConfig:
+		return diags
+	case diags.HasErrors():
+		f.View.Log(strings.Join(log.planText, "\n"))
+		log.diags = append(log.diags, diag.AsWarnings(diags)...)
+	default:
+		log.diags = append(log.diags, diags...)
 	}
 	return f.reread(ctx)
 }
 
 // drawPlan draws the plan that a structured log has only listed, and fetches it for its generated configuration.
-func (f *follower) drawPlan(ctx context.Context, log *transcript, id string, errored bool) {
+func (f *follower) drawPlan(ctx context.Context, log *transcript, id string, errored bool) hcl.Diagnostics {
 	if !log.structured && !f.request.GenerateConfig {
-		return
+		return nil
 	}
 	p, diags := f.redactedPlan(ctx, id, f.request.Mode, errored)
-	f.result.Plan = p
-	switch {
-	case p == nil && errored: // It failed before there was any.
-	case p == nil && f.request.GenerateConfig:
-		log.diags = append(log.diags, diags...)
-	case p == nil:
-		f.View.Log(strings.Join(log.planText, "\n"))
-		fallthrough
-	default:
-		log.diags = append(log.diags, diag.AsWarnings(diags)...)
-	}
-	if p != nil && log.structured && (!errored || p.HasChanges()) {
+	if f.result.Plan = p; p != nil && log.structured && (!errored || p.HasChanges()) {
 		f.View.RelayPlan(p)
 	}
+	return diags
 }
 
 func (r *Remote) redactedPlan(ctx context.Context, id string, mode plan.Mode, errored bool) (*plan.Plan, hcl.Diagnostics) {

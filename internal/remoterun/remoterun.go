@@ -82,8 +82,14 @@ func (r *Remote) Run(ctx context.Context, request Request) (Result, hcl.Diagnost
 	f := r.follow(run, request)
 	f.appliesItself = run.AutoApply || !r.CloudBlock && r.Workspace.AutoApply
 	err = f.plan(ctx)
-	if err == nil && request.Apply {
+	switch {
+	case err != nil:
+	case request.Apply:
 		err = f.approveAndApply(ctx)
+	case request.Save: // The next command may be the apply.
+		err = f.awaitRun(ctx, func(run *tfe.Run) bool {
+			return isConfirmable(run) || !is(run, tfe.RunPlanning, tfe.RunPostPlanRunning)
+		})
 	}
 	return f.result, f.conclude(ctx, err)
 }

@@ -28,6 +28,11 @@ func (f *follower) findStages(ctx context.Context) error {
 // stage returns the step that follows the tasks and policies at one point, if the run has any there.
 func (f *follower) stage(at tfe.Stage) func(context.Context) error {
 	return func(ctx context.Context) error {
+		if len(f.run.TaskStages) > len(f.stages) { // The server has added one.
+			if err := f.findStages(ctx); err != nil {
+				return err
+			}
+		}
 		if f.stages[at] == "" {
 			return nil
 		}
@@ -49,8 +54,11 @@ func (f *follower) followStage(ctx context.Context, id, name string) error {
 		}
 		return stage.Status != tfe.TaskStagePending && stage.Status != tfe.TaskStageRunning, nil
 	})
-	if err != nil || stage.Status == tfe.TaskStageUnreachable {
+	if err != nil {
 		return err
+	}
+	if stage.Status == tfe.TaskStageUnreachable || stage.Status == tfe.TaskStagePending {
+		return f.failure()
 	}
 	if err := f.showStage(ctx, stage, name); err != nil {
 		return err

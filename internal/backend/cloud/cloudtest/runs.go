@@ -49,7 +49,12 @@ func (s *Server) ServeRuns(ws *Workspace) *Runs {
 	answer(s, "GET runs/"+RunID+"/run-events", func() any { return runs.Events })
 	answer(s, "GET workspaces/"+ws.ID+"/runs", func() any { return append([]*tfe.Run{&runs.Run}, runs.Older...) })
 	answer(s, "GET organizations/"+Organization+"/runs/queue", func() any { return []*tfe.Run{&runs.Run} })
-	answer(s, "GET plans/plan-1", func() any { return runs.Run.Plan })
+	answer(s, "GET plans/plan-1", func() any {
+		if runs.Run.Status == tfe.RunPlanning { // Stock clients read only the plan while they wait for it.
+			runs.step()
+		}
+		return runs.Run.Plan
+	})
 	answer(s, "GET applies/apply-1", func() any { return runs.Run.Apply })
 	serveText(s, "GET plans/plan-1/json-output-redacted", &runs.Redacted)
 	serveText(s, "GET plans/plan-1/json-output", &runs.JSON)
@@ -106,7 +111,7 @@ func (runs *Runs) routeStart(s *Server, ws *Workspace) {
 		runs.Options = read[resource[map[string]json.RawMessage]](r).Attributes
 		on := func(option string) bool { return string(runs.Options[option]) == "true" }
 		runs.Run = tfe.Run{
-			ID: RunID, Workspace: &tfe.Workspace{ID: ws.ID, Name: ws.Name, Organization: ws.Organization},
+			ID: RunID, Workspace: &ws.Workspace,
 			PlanOnly: string(runs.Version["speculative"]) == "true", SavePlan: on("save-plan"), IsDestroy: on("is-destroy"),
 			AutoApply: on("auto-apply") || runs.Options["auto-apply"] == nil && ws.AutoApply, Permissions: &tfe.RunPermissions{CanApply: true},
 			Plan:  &tfe.Plan{ID: "plan-1", Status: tfe.PlanPending, LogReadURL: s.URL + "/signed/plan"},
@@ -177,11 +182,10 @@ func (runs *Runs) step() {
 	run := &runs.Run
 	switch status := run.Status; {
 	case status == runs.Hold:
-	case status == runs.FailIn && status == tfe.RunPlanning:
-		run.Plan.Status, run.Apply.Status = tfe.PlanErrored, tfe.ApplyUnreachable
-		runs.Move(tfe.RunErrored)
 	case status == runs.FailIn:
-		run.Apply.Status = tfe.ApplyErrored
+		if run.Apply.Status = tfe.ApplyErrored; status == tfe.RunPlanning {
+			run.Plan.Status, run.Apply.Status = tfe.PlanErrored, tfe.ApplyUnreachable
+		}
 		runs.Move(tfe.RunErrored)
 	case status == tfe.RunPending:
 		runs.Move(tfe.RunPlanQueued)
