@@ -33,6 +33,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"json":   checkJSON,
 		"needs":  positive(1, needs),
 		"order":  positive(0, order),
+		"tfe":    positive(1, standInCommand),
 		"unpack": positive(1, unpack),
 	}
 }

@@ -64,6 +64,7 @@ func setUpScript(script *testscript.Env) error {
 	// The paths of providers' sockets must be short, which those under $WORK are not.
 	script.Setenv("TMPDIR", shared)
 	script.Values[testKey{}] = script.T()
+	script.Values[standInKey{}] = &scriptStandIn{}
 	return err
 }
 

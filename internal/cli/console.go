@@ -47,9 +47,12 @@ func (a *app) console(ctx context.Context) hcl.Diagnostics {
 	if diags != nil {
 		return diags
 	}
-	inputs, diags := a.dir.givenInputs(tree.Module)
-	s, more := a.dir.readState(ctx)
-	if diags = append(diags, more...); diags != nil {
+	inputs, diags := a.dir.knownInputs(ctx, tree.Module)
+	if diags != nil {
+		return diags
+	}
+	s, diags := a.dir.readState(ctx)
+	if diags != nil {
 		return diags
 	}
 	e, diags := a.dir.engine(ctx, tree, s)

@@ -36,6 +36,10 @@ type options struct {
 
 	statePath, stateOutPath, backupPath string
 
+	checksRemoteVersion, ignoreRemoteVersion bool
+	// force is the -force of the commands that pass it on to a server.
+	force bool
+
 	parallelism int
 }
 
@@ -114,9 +118,10 @@ func (a *app) stateFlags(flags *flag.FlagSet) {
 	flags.StringVar(&a.opts.backupPath, "backup", "", "Keep the old state in this `file`, or nowhere if it is \"-\". For the local backend only.")
 }
 
-// remoteVersionFlag accepts -ignore-remote-version. No backend of Loam's compares versions.
-func remoteVersionFlag(flags *flag.FlagSet) {
-	flags.Bool("ignore-remote-version", false, "Accepted for scripts that pass it. Loam never compares its version with a remote workspace's.")
+// remoteVersionFlag is for a command that writes the state here, even if the workspace's runs happen on a server.
+func (a *app) remoteVersionFlag(flags *flag.FlagSet) {
+	a.opts.checksRemoteVersion = true
+	flags.BoolVar(&a.opts.ignoreRemoteVersion, "ignore-remote-version", false, "Only warn if the workspace on the server is set to an incompatible version.")
 }
 
 func (a *app) parallelismFlag(flags *flag.FlagSet) {

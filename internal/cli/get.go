@@ -8,7 +8,6 @@ import (
 
 	"loam/internal/diag"
 	"loam/internal/install/modules"
-	"loam/internal/install/remote"
 )
 
 func getCommand() *command {
@@ -28,17 +27,13 @@ func getCommand() *command {
 	}
 }
 
-func (a *app) moduleInstaller(ctx context.Context) (*modules.Installer, hcl.Diagnostics) {
-	settings, diags := a.dir.cliConfig()
-	return modules.NewInstaller(ctx, a.dir.dataDir, remote.New(settings), a.view.Log), diags
-}
-
 // installModules loads the configuration, and installs each module that it comes to.
 func (a *app) installModules(ctx context.Context, testDir string, upgrade bool) (configuration, hcl.Diagnostics) {
-	installer, diags := a.moduleInstaller(ctx)
+	client, diags := a.dir.registryClient(ctx)
 	if diags != nil {
 		return configuration{}, diags
 	}
+	installer := modules.NewInstaller(ctx, a.dir.dataDir, client, a.view.Log)
 	installer.Upgrade = upgrade
 	loader, _ := a.dir.loader(ctx) // Its errors come again with the tree's.
 	loader.Locate = installer.Locate

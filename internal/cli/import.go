@@ -18,7 +18,7 @@ func importCommand() *command {
 			a.lockFlags(flags)
 			a.stateFlags(flags)
 			a.parallelismFlag(flags)
-			remoteVersionFlag(flags)
+			a.remoteVersionFlag(flags)
 			configDir := flags.String("config", ".", "Read the configuration from this `folder`.")
 			return func(ctx context.Context, args []string) hcl.Diagnostics {
 				a.dir.configDir = *configDir

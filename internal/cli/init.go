@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/install/modules"
+	"loam/internal/install/remote"
 )
 
 // initOptions holds the flags of init.
@@ -33,7 +35,7 @@ func initCommand() *command {
 			a.lockFlags(flags)
 			a.streamFlags(flags)
 			a.variableFlags(flags)
-			remoteVersionFlag(flags)
+			a.remoteVersionFlag(flags)
 			return func(ctx context.Context, _ []string) hcl.Diagnostics { return a.initialize(ctx, o) }
 		},
 	}
@@ -79,6 +81,7 @@ func (a *app) initialize(ctx context.Context, o *initOptions) hcl.Diagnostics {
 	if diags := a.copyFromModule(ctx, o.fromModule); diags != nil {
 		return diags
 	}
+	a.dir.backendConfig = *o.backendConfig
 	loaded, diags := a.initModules(ctx, o)
 	if diags != nil {
 		return diags
@@ -108,10 +111,11 @@ func (a *app) copyFromModule(ctx context.Context, source string) hcl.Diagnostics
 	if source == "" {
 		return nil
 	}
-	installer, diags := a.moduleInstaller(ctx)
+	settings, diags := a.dir.cliConfig()
 	if diags != nil {
 		return diags
 	}
+	installer := modules.NewInstaller(ctx, a.dir.dataDir, remote.New(settings), a.view.Log)
 	a.view.Log("Copying the configuration...")
 	return diag.FromError("Cannot copy the module of -from-module", installer.CopyInto(source, "."))
 }

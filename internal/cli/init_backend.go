@@ -27,6 +27,7 @@ func (a *app) initBackend(ctx context.Context, root *config.Module, o *initOptio
 		Overrides: *o.backendConfig, Reconfigure: o.reconfigure, MigrateState: o.migrate, ForceCopy: o.forceCopy,
 		Session: session, Cloud: a.dir.cloudOptions(), Say: a.view.Log,
 	}
+	options.Cloud.Render = nil // The providers are not installed yet.
 	if a.mayAsk() {
 		options.Ask = func(question, explanation string) (string, error) {
 			return a.ask(ctx, question+"\n  "+explanation, false)

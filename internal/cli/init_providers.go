@@ -12,19 +12,19 @@ import (
 	"loam/internal/diag"
 	"loam/internal/install/lockfile"
 	"loam/internal/install/providers"
-	"loam/internal/install/remote"
 	"loam/internal/provider/plugin"
 )
 
 // providerInstaller returns an installer that has no methods yet, and the lock file as it stands.
-func (a *app) providerInstaller() (*providers.Installer, lockfile.File, hcl.Diagnostics) {
-	settings, diags := a.dir.cliConfig()
+func (a *app) providerInstaller(ctx context.Context) (*providers.Installer, lockfile.File, hcl.Diagnostics) {
+	client, diags := a.dir.registryClient(ctx)
+	settings, _ := a.dir.cliConfig() // The client's errors are these.
 	locks, more := a.dir.locks()
-	return &providers.Installer{CLI: settings, Client: remote.New(settings), Report: a.view.Log}, locks, slices.Concat(diags, more)
+	return &providers.Installer{CLI: settings, Client: client, Report: a.view.Log}, locks, slices.Concat(diags, more)
 }
 
 func (a *app) initProviders(ctx context.Context, required providers.Requirements, o *initOptions) hcl.Diagnostics {
-	installer, before, diags := a.providerInstaller()
+	installer, before, diags := a.providerInstaller(ctx)
 	if diags != nil {
 		return diags
 	}

@@ -43,7 +43,7 @@ func (a *app) output(ctx context.Context, args []string, format outputFormat) hc
 	if format.raw && len(args) == 0 {
 		return diag.Errorf(diag.Nowhere, "Missing argument", "-raw prints one output. Give its name.")
 	}
-	s, diags := a.dir.readState(ctx)
+	s, diags := a.dir.readOutputs(ctx)
 	switch {
 	case diags != nil:
 		return diags

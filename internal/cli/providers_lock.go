@@ -62,7 +62,7 @@ func platformFlag(flags *flag.FlagSet) func() []string {
 
 func (a *app) lockProviders(ctx context.Context, method cliconfig.Method, platforms, names []string) hcl.Diagnostics {
 	tree, diags := a.dir.tree(ctx)
-	installer, before, more := a.providerInstaller()
+	installer, before, more := a.providerInstaller(ctx)
 	if diags = slices.Concat(diags, more); diags != nil {
 		return diags
 	}

@@ -19,7 +19,7 @@ func providersMirrorCommand() *command {
 			a.variableFlags(flags)
 			return func(ctx context.Context, args []string) hcl.Diagnostics {
 				tree, diags := a.dir.tree(ctx)
-				installer, locks, more := a.providerInstaller()
+				installer, locks, more := a.providerInstaller(ctx)
 				if diags = slices.Concat(diags, more); diags != nil {
 					return diags
 				}

@@ -26,7 +26,7 @@ func stateCommand() *command {
 func (a *app) editFlags(flags *flag.FlagSet) {
 	a.variableFlags(flags)
 	a.lockFlags(flags)
-	remoteVersionFlag(flags)
+	a.remoteVersionFlag(flags)
 	flags.StringVar(&a.opts.statePath, "state", "", "Edit the state in this `file` instead of the backend's.")
 	flags.StringVar(&a.opts.backupPath, "backup", "", "Keep the old state in this `file`, or nowhere if it is \"-\". For a local state only.")
 }

@@ -43,9 +43,11 @@ func statePushCommand() *command {
 		define: func(a *app, flags *flag.FlagSet) action {
 			a.variableFlags(flags)
 			a.lockFlags(flags)
-			remoteVersionFlag(flags)
-			force := flags.Bool("force", false, "Push whatever the lineage and the serial are.")
-			return func(ctx context.Context, args []string) hcl.Diagnostics { return a.statePush(ctx, args[0], *force) }
+			a.remoteVersionFlag(flags)
+			flags.BoolVar(&a.opts.force, "force", false, "Push whatever the lineage and the serial are.")
+			return func(ctx context.Context, args []string) hcl.Diagnostics {
+				return a.statePush(ctx, args[0], a.opts.force)
+			}
 		},
 	}
 }

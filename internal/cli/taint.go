@@ -35,7 +35,7 @@ func (c taintChange) define(a *app, flags *flag.FlagSet) action {
 	a.variableFlags(flags)
 	a.lockFlags(flags)
 	a.stateFlags(flags)
-	remoteVersionFlag(flags)
+	a.remoteVersionFlag(flags)
 	allowMissing := flags.Bool("allow-missing", false, "Only warn if the state has no such instance.")
 	return func(ctx context.Context, args []string) hcl.Diagnostics { return c.run(ctx, a, args[0], *allowMissing) }
 }

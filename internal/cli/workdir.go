@@ -30,7 +30,9 @@ type workdir struct {
 	sources config.Sources
 	// prompted holds the variables that the user was asked for.
 	prompted config.Inputs
-	running  runningProviders
+	// backendConfig holds the -backend-config arguments of init.
+	backendConfig []string
+	running       runningProviders
 
 	mu       sync.Mutex
 	warnings hcl.Diagnostics

@@ -85,10 +85,19 @@ func (w *workdir) givenInputs(root *config.Module) (config.Inputs, hcl.Diagnosti
 	return inputs, w.keepWarnings(diags)
 }
 
-// inputs is givenInputs, after asking for the required variables that have no
+// knownInputs is givenInputs, with the variables of a workspace on a server beneath them.
+func (w *workdir) knownInputs(ctx context.Context, root *config.Module) (config.Inputs, hcl.Diagnostics) {
+	inputs, diags := w.givenInputs(root)
+	if diags != nil {
+		return nil, diags
+	}
+	return inputs, w.addWorkspaceVariables(ctx, root, inputs)
+}
+
+// inputs is knownInputs, after asking for the required variables that have no
 // value. The engine reports those that still have none.
 func (w *workdir) inputs(ctx context.Context, root *config.Module) (config.Inputs, hcl.Diagnostics) {
-	inputs, diags := w.givenInputs(root)
+	inputs, diags := w.knownInputs(ctx, root)
 	if diags != nil {
 		return nil, diags
 	}

@@ -91,6 +91,11 @@ func (w *workdir) session(ctx context.Context, operation string) (*backend.Sessi
 			return nil, diags
 		}
 		workspace, _ := w.workspace() // The root module's errors include this one.
+		if operation != "" && w.app.opts.checksRemoteVersion {
+			if diags := w.keepWarnings(backenddir.CheckVersion(ctx, store, workspace)); diags != nil {
+				return nil, diags
+			}
+		}
 		session, diags := backend.Open(ctx, store, workspace, options)
 		if diags.HasErrors() {
 			return nil, diags

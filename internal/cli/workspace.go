@@ -78,9 +78,9 @@ func workspaceDeleteCommand() *command {
 		define: func(a *app, flags *flag.FlagSet) action {
 			a.variableFlags(flags)
 			a.lockFlags(flags)
-			force := flags.Bool("force", false, "Delete it even if it has resources. They are forgotten, not destroyed.")
+			flags.BoolVar(&a.opts.force, "force", false, "Delete it even if it has resources. They are forgotten, not destroyed.")
 			return func(ctx context.Context, args []string) hcl.Diagnostics {
-				return a.deleteWorkspace(ctx, args[0], *force)
+				return a.deleteWorkspace(ctx, args[0], a.opts.force)
 			}
 		},
 	}
@@ -154,6 +154,9 @@ func (a *app) newWorkspace(ctx context.Context, name, statePath string) hcl.Diag
 		if first, diags = a.readStateArgument(ctx, statePath); diags != nil {
 			return diags
 		}
+	}
+	if diags := backenddir.Provide(ctx, all.store, name); diags != nil {
+		return diags
 	}
 	diags = a.withState(ctx, all.store, name, "workspace-new", func(session *backend.Session) hcl.Diagnostics {
 		if first != nil && session.State().Empty() {

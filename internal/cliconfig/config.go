@@ -29,12 +29,26 @@ type Config struct {
 	DevOverrides map[addr.Provider]string
 	// Services holds the host blocks, which replace discovery: host, then service ID, to URL.
 	Services map[string]map[string]string
+	// Logins holds the service login.v1 of those host blocks that have it.
+	Logins map[string]*Login
 	// Retries is how often a failed request is repeated, and Timeout bounds a request for metadata.
 	Retries int
 	Timeout time.Duration
 
-	tokens map[string]string
-	helper *helper
+	// tokens and tokenFiles are by host.
+	tokens, tokenFiles map[string]string
+	helper             *Helper
+}
+
+// Login is the service login.v1: how a host gives out tokens by OAuth.
+type Login struct {
+	Client     string   `hcl:"client"      json:"client"`
+	GrantTypes []string `hcl:"grant_types" json:"grant_types"`
+	Authz      string   `hcl:"authz"       json:"authz"`
+	Token      string   `hcl:"token"       json:"token"`
+	// Ports is the first and the last port to which the host will redirect.
+	Ports  []int    `hcl:"ports"  json:"ports"`
+	Scopes []string `hcl:"scopes" json:"scopes"`
 }
 
 // Default is the configuration of a user who has set nothing.
@@ -42,17 +56,24 @@ func Default() *Config {
 	return &Config{
 		DevOverrides: map[addr.Provider]string{},
 		Services:     map[string]map[string]string{},
+		Logins:       map[string]*Login{},
 		Retries:      2,
 		Timeout:      10 * time.Second,
 		tokens:       map[string]string{},
+		tokenFiles:   map[string]string{},
 	}
+}
+
+// ChosenFile is the file that the environment names in place of all others, or "".
+func ChosenFile() string {
+	return cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG"))
 }
 
 // Load reads the configuration of the current user. The result is never nil.
 func Load() (*Config, hcl.Diagnostics) {
 	c := Default()
 	var diags hcl.Diagnostics
-	if path := cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG")); path != "" {
+	if path := ChosenFile(); path != "" {
 		diags = c.readFile(path)
 	} else {
 		for _, path := range userFiles() {

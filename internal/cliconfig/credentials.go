@@ -16,9 +16,9 @@ import (
 	svchost "github.com/hashicorp/terraform-svchost"
 )
 
-// helper is a credentials_helper block.
-type helper struct {
-	name string
+// Helper is a credentials_helper block.
+type Helper struct {
+	Name string
 	args []string
 }
 
@@ -30,6 +30,12 @@ func (c *Config) Token(ctx context.Context, host string) (string, error) {
 	}
 	return c.helper.get(ctx, host)
 }
+
+// TokenFile is the file whose credentials block counts for a host, or "".
+func (c *Config) TokenFile(host string) string { return c.tokenFiles[svchost.ForDisplay(host)] }
+
+// Helper is the credentials helper, or nil.
+func (c *Config) Helper() *Helper { return c.helper }
 
 func (c *Config) readTokenVariables() {
 	unescape := strings.NewReplacer("__", "-", "_", ".")
@@ -46,7 +52,8 @@ func (r *reader) readCredentials(block *ast.ObjectItem) {
 		// Other programs keep more beside the token.
 		for _, item := range r.children(host) {
 			if key(item) == "token" {
-				r.tokens[r.hostname(host)] = value[string](r, item)
+				name := r.hostname(host)
+				r.tokens[name], r.tokenFiles[name] = value[string](r, item), r.path
 			}
 		}
 	}
@@ -57,7 +64,7 @@ func (r *reader) readHelper(block *ast.ObjectItem) {
 		if r.helper != nil {
 			r.errorf(lineOf(named), "there is a credentials_helper already; keep only one")
 		}
-		r.helper = &helper{name: key(named)}
+		r.helper = &Helper{Name: key(named)}
 		for _, item := range r.children(named) {
 			if key(item) == "args" {
 				r.helper.args = value[[]string](r, item)
@@ -68,30 +75,39 @@ func (r *reader) readHelper(block *ast.ObjectItem) {
 	}
 }
 
-func (h *helper) get(ctx context.Context, host string) (string, error) {
+// Run has the helper get, store or forget a host's credentials, and returns what it prints.
+func (h *Helper) Run(ctx context.Context, verb, host string, input []byte) ([]byte, error) {
 	program, err := h.find()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, slices.Concat(h.args, []string{"get", host})...)
-	cmd.Stderr = &stderr
+	cmd := exec.CommandContext(ctx, program, slices.Concat(h.args, []string{verb, host})...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("the credentials helper %s failed for %s: %w: %s", h.name, host, err, bytes.TrimSpace(stderr.Bytes()))
+		return nil, fmt.Errorf("the credentials helper %s failed for %s: %w: %s", h.Name, host, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return out, nil
+}
+
+func (h *Helper) get(ctx context.Context, host string) (string, error) {
+	out, err := h.Run(ctx, "get", host, nil)
+	if err != nil {
+		return "", err
 	}
 	var answer struct {
 		Token string `json:"token"`
 	}
 	if json.Unmarshal(out, &answer) != nil {
-		return "", fmt.Errorf("the credentials helper %s did not answer with a JSON object", h.name)
+		return "", fmt.Errorf("the credentials helper %s did not answer with a JSON object", h.Name)
 	}
 	return answer.Token, nil
 }
 
 // find looks for terraform-credentials-NAME, with or without a version, in the plugin folders.
-func (h *helper) find() (string, error) {
-	want := "terraform-credentials-" + h.name
+func (h *Helper) find() (string, error) {
+	want := "terraform-credentials-" + h.Name
 	for _, base := range userPluginDirs() {
 		for _, dir := range []string{base, filepath.Join(base, runtime.GOOS+"_"+runtime.GOARCH)} {
 			entries, _ := os.ReadDir(dir) // The folder for the platform is optional.

@@ -96,12 +96,22 @@ func (r *reader) readHosts(block *ast.ObjectItem) {
 				continue
 			}
 			for _, service := range r.children(item) {
-				if _, isURL := service.Val.(*ast.LiteralType); isURL { // login.v1 is an object.
+				if _, isURL := service.Val.(*ast.LiteralType); isURL {
 					services[key(service)] = value[string](r, service)
+				} else if key(service) == "login.v1" {
+					r.Logins[r.hostname(host)] = r.login(service)
 				}
 			}
 		}
 	}
+}
+
+func (r *reader) login(service *ast.ObjectItem) *Login {
+	var login Login
+	if hcl1.DecodeObject(&login, &ast.ObjectList{Items: r.children(service)}) != nil {
+		r.errorf(lineOf(service), "login.v1 must have the strings client, authz and token, and the lists grant_types, ports and scopes")
+	}
+	return &login
 }
 
 // hostname reads an item's key as a host, in the form that addresses use.

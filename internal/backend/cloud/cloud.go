@@ -55,14 +55,11 @@ type Backend struct {
 
 // Open connects to the server that a block of Type or RemoteType names.
 func Open(ctx context.Context, t *backend.Type, config cty.Value, opts Options) (*backend.Store, error) {
-	given, err := t.Resolve(config)
+	s, err := readSettings(t, config)
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{opts: opts, transport: cleanhttp.DefaultPooledTransport(), known: map[string]*workspace{}}
-	if b.settings, err = readSettings(t, given); err != nil {
-		return nil, err
-	}
+	b := &Backend{settings: s, opts: opts, transport: cleanhttp.DefaultPooledTransport(), known: map[string]*workspace{}}
 	if err := b.discover(ctx); err != nil {
 		return nil, err
 	}

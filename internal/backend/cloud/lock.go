@@ -31,14 +31,15 @@ func (b *Backend) Lock(ctx context.Context, local string, info backend.LockInfo)
 		return backend.Lock{}, err
 	}
 	reason := fmt.Sprintf(reasonFormat, info.Operation, info.Who, info.Created.Format(time.RFC3339), info.ID)
-	_, err = b.client.Workspaces.Lock(ctx, w.ID, tfe.WorkspaceLockOptions{Reason: &reason})
-	if errors.Is(err, tfe.ErrWorkspaceLocked) {
-		if holder := b.holder(ctx, w); holder.ID != info.ID { // or else a retried request met its own first try
+	if _, err = b.client.Workspaces.Lock(ctx, w.ID, tfe.WorkspaceLockOptions{Reason: &reason}); err != nil {
+		switch holder := b.holder(ctx, w); {
+		case holder.ID == info.ID: // the request got through, and its reply was lost
+		case errors.Is(err, tfe.ErrWorkspaceLocked):
 			holder.Path = b.locate(local)
 			return backend.Lock{}, &backend.LockedError{Holder: holder, UnlockID: b.lockID(w)}
+		default:
+			return backend.Lock{}, b.failed("locking the workspace "+w.Name, err)
 		}
-	} else if err != nil {
-		return backend.Lock{}, b.failed("locking the workspace "+w.Name, err)
 	}
 	w.held = true
 	return backend.Lock{ID: b.lockID(w)}, nil
@@ -58,9 +59,7 @@ func (b *Backend) holder(ctx context.Context, w *workspace) backend.LockInfo {
 			}
 		}
 	}
-	if request, err := b.client.NewRequest("GET", "workspaces/"+url.PathEscape(w.ID), nil); err == nil {
-		_ = request.DoJSON(ctx, &locked) // the lock is held either way
-	}
+	_ = b.get(ctx, "workspaces/"+url.PathEscape(w.ID), nil, &locked) // the lock is held either way
 	reason := locked.Data.Attributes.Reason
 	if parts := regexp.MustCompile(reasonPattern).FindStringSubmatch(reason); parts != nil {
 		created, _ := time.Parse(time.RFC3339, parts[3]) // or else it is shown as unknown

@@ -50,7 +50,17 @@ type settings struct {
 	bindings map[string]string
 }
 
-func readSettings(t *backend.Type, given backend.Settings) (s settings, err error) {
+// Host gives the server that a block names, and the block's own token, if any.
+func Host(t *backend.Type, config cty.Value) (hostname, token string, err error) {
+	s, err := readSettings(t, config)
+	return s.hostname, s.token, err
+}
+
+func readSettings(t *backend.Type, config cty.Value) (s settings, err error) {
+	given, err := t.Resolve(config)
+	if err != nil {
+		return s, err
+	}
 	s = settings{cloudBlock: t == Type, hostname: given.String("hostname"), organization: given.String("organization"), token: given.String("token")}
 	workspaces, _ := given.Nested("workspaces")
 	s.name = workspaces.String("name")

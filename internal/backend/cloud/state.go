@@ -43,7 +43,7 @@ func (b *Backend) Read(ctx context.Context, local string) (backend.Stored, error
 		return backend.Stored{}, err
 	}
 	data, err := b.client.StateVersions.Download(ctx, current.DownloadURL)
-	if err == nil && (current.DownloadURL == "" || len(data) == 0) {
+	if err == nil && len(data) == 0 {
 		err = errors.New("the server gave none")
 	}
 	if err != nil {

@@ -16,8 +16,6 @@ import (
 	"loam/internal/version"
 )
 
-const pageSize = 100
-
 // ErrNoWorkspace is in the error for a workspace that the server does not show.
 var ErrNoWorkspace = errors.New("does not exist, or the token may not see it")
 
@@ -47,6 +45,12 @@ func (b *Backend) RemoteName(local string) (string, error) {
 		return "", errors.New(`this backend has no workspace "default". Choose one with "loam workspace select", or make one with "loam workspace new"`)
 	}
 	return b.prefix + local, nil
+}
+
+// LocalName reverses RemoteName, for a block that has several workspaces.
+func (b *Backend) LocalName(remote string) (local string, ok bool) {
+	local, ok = strings.CutPrefix(remote, b.prefix)
+	return local, ok && local != ""
 }
 
 // Only gives the local name of the one workspace of a block that has a name.
@@ -203,7 +207,9 @@ func (b *Backend) Workspaces(ctx context.Context) (names []string, err error) {
 	} else if single {
 		return nil, backend.ErrNoWorkspaces
 	}
-	options := &tfe.WorkspaceListOptions{Search: b.prefix, Tags: strings.Join(b.tags, ","), TagBindings: b.bindingList()}
+	// A server that has no tags with values would list every workspace, were the keys not searched for too.
+	tags := slices.Concat(b.tags, slices.Sorted(maps.Keys(b.bindings)))
+	options := &tfe.WorkspaceListOptions{Search: b.prefix, Tags: strings.Join(tags, ","), TagBindings: b.bindingList()}
 	if b.project != "" {
 		project, err := b.findProject(ctx)
 		if project == nil {
@@ -211,21 +217,20 @@ func (b *Backend) Workspaces(ctx context.Context) (names []string, err error) {
 		}
 		options.ProjectID = project.ID
 	}
-	for options.PageSize = pageSize; ; {
+	found, err := allPages(func(paging tfe.ListOptions) ([]*tfe.Workspace, *tfe.Pagination, error) {
+		options.ListOptions = paging
 		page, err := b.client.Workspaces.List(ctx, b.organization, options)
 		if err != nil {
-			return nil, b.failed("listing the workspaces", err)
+			return nil, nil, b.failed("listing the workspaces", err)
 		}
-		for _, w := range page.Items {
-			if local, ok := strings.CutPrefix(w.Name, b.prefix); ok && local != "" {
-				names = append(names, local)
-			}
+		return page.Items, page.Pagination, nil
+	})
+	for _, w := range found {
+		if local, ok := b.LocalName(w.Name); ok {
+			names = append(names, local)
 		}
-		if page.Pagination == nil || page.NextPage <= max(options.PageNumber, 1) {
-			return names, nil
-		}
-		options.PageNumber = page.NextPage
 	}
+	return names, err
 }
 
 // Delete implements backend.Backend. Unless Options.Force is set, the server too checks that no resources are left.

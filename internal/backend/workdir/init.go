@@ -2,12 +2,7 @@ package workdir
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -56,7 +51,8 @@ func Init(ctx context.Context, c Config, o InitOptions) (*backend.Store, hcl.Dia
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	if changed && old != nil && !o.MigrateState {
+	// As in the peers, the cloud block needs no flag: entering or leaving it asks, and a change within it copies nothing.
+	if changed && old != nil && !o.MigrateState && !old.isCloudBlock() && !next.isCloudBlock() {
 		return nil, diag.Errorf(diag.Nowhere, "Backend configuration changed",
 			"The backend is not the one that this folder was set up for (%q, with the settings of the last init). %s", old.Type, migrateOrReconfigure)
 	}
@@ -65,13 +61,15 @@ func Init(ctx context.Context, c Config, o InitOptions) (*backend.Store, hcl.Dia
 		return nil, diags
 	}
 	switch {
+	case changed && old.isCloudBlock() && next.isCloudBlock() && !o.MigrateState:
+		diags = append(diags, diag.FromError(cannotRecord, writeRecord(next))...)
 	case changed:
 		diags = append(diags, o.switchTo(ctx, store, old, next)...)
 	case next == nil && hadRecord, next != nil && next.Hash != old.Hash:
 		diags = append(diags, diag.FromError(cannotRecord, writeRecord(next))...)
 	}
 	if next != nil && !diags.HasErrors() {
-		diags = append(diags, diag.FromError("Cannot select a workspace", o.settleSelection(ctx, store))...)
+		diags = append(diags, o.settleSelection(ctx, store)...)
 	}
 	if diags.HasErrors() {
 		_ = store.Close() // the error at hand matters more
@@ -125,11 +123,18 @@ func (o InitOptions) switchTo(ctx context.Context, to *backend.Store, old, next 
 		return diags
 	}
 	defer func() { _ = from.Close() }() // every write has been confirmed
-	m := &migration{InitOptions: o, from: from, to: to}
+	selected, err := Workspace()
+	if err != nil {
+		return diag.FromError(cannotMigrate, err)
+	}
+	m := &migration{InitOptions: o, from: from, to: to, selected: selected}
 	if diags = m.run(ctx); diags.HasErrors() {
 		return diags
 	}
-	if err := writeRecord(next); err != nil {
+	if err = writeRecord(next); err == nil && m.successor != "" && m.successor != selected {
+		err = SelectWorkspace(m.successor)
+	}
+	if err != nil {
 		return append(diags, diag.FromError(cannotRecord, err)...)
 	}
 	if old == nil {
@@ -141,77 +146,4 @@ func (o InitOptions) switchTo(ctx context.Context, to *backend.Store, old, next 
 		o.say("Successfully configured the backend %q!", next.Type)
 	}
 	return diags
-}
-
-// settleSelection ends with a workspace selected that exists, on a server too.
-func (o InitOptions) settleSelection(ctx context.Context, store *backend.Store) error {
-	if err := o.checkSelection(ctx, store); err != nil {
-		return err
-	}
-	server, ok := store.Backend.(*cloud.Backend)
-	if !ok {
-		return nil
-	}
-	selected, err := Workspace()
-	if err != nil {
-		return err
-	}
-	return server.Ensure(ctx, selected)
-}
-
-// nameFirstWorkspace serves a backend that has no workspace yet, and no default.
-func (o InitOptions) nameFirstWorkspace(store *backend.Store) error {
-	if o.Ask == nil || store.Type != cloud.Type {
-		return errors.New(`no workspace matches the configuration yet. Make one with "loam workspace new NAME", and run "loam init" again`)
-	}
-	name, err := o.askName("No workspace has the tags of the cloud block yet. What should the first be called?")
-	if err != nil {
-		return err
-	}
-	return SelectWorkspace(name)
-}
-
-func (o InitOptions) askName(question string) (string, error) {
-	answer, err := o.Ask(question, "Enter a name of letters, digits, - and _, such as network-production.")
-	if err != nil {
-		return "", err
-	}
-	name := strings.TrimSpace(answer)
-	return name, CheckWorkspaceName(name)
-}
-
-// checkSelection makes sure that the selected workspace exists in the backend.
-func (o InitOptions) checkSelection(ctx context.Context, store *backend.Store) error {
-	selected, err := Workspace()
-	if err != nil {
-		return err
-	}
-	names, err := store.Workspaces(ctx)
-	switch {
-	case errors.Is(err, backend.ErrNoWorkspaces):
-		return nil
-	case err != nil || slices.Contains(names, selected):
-		return err
-	case len(names) <= 1 && os.Getenv(WorkspaceEnv) != "":
-		return nil // its first apply makes it
-	case len(names) == 0:
-		return o.nameFirstWorkspace(store)
-	case len(names) == 1:
-		return SelectWorkspace(names[0])
-	case o.Ask == nil || os.Getenv(WorkspaceEnv) != "":
-		return fmt.Errorf("the selected workspace %q does not exist in this backend, which has %s", selected, strings.Join(names, ", "))
-	}
-	var list strings.Builder
-	for i, name := range names {
-		fmt.Fprintf(&list, "%d. %s\n", i+1, name)
-	}
-	answer, err := o.Ask(fmt.Sprintf("The selected workspace %q does not exist. Which should be used? Enter its number.", selected), list.String())
-	if err != nil {
-		return err
-	}
-	n, err := strconv.Atoi(strings.TrimSpace(answer))
-	if err != nil || n < 1 || n > len(names) {
-		return fmt.Errorf("%q is not a number from 1 to %d", answer, len(names))
-	}
-	return SelectWorkspace(names[n-1])
 }

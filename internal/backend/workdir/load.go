@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/backend"
+	"loam/internal/backend/cloud"
 	"loam/internal/backend/local"
 	"loam/internal/config"
 	"loam/internal/diag"
@@ -78,6 +79,8 @@ func (c Config) checkAgainst(saved *savedBackend) hcl.Diagnostics {
 		return diag.Errorf(diag.Nowhere, needsInit, "The %q backend has not been set up in this folder yet.", block.kind.Name)
 	case saved.Hash == block.hash() || saved.holds(block):
 		return nil
+	case saved.isCloudBlock() || block.kind == cloud.Type:
+		return diag.Errorf(diag.Nowhere, needsInit, "%s", saved.changeTo(block))
 	default:
 		return diag.Errorf(diag.Nowhere, needsInit, "%s %s", saved.changeTo(block), migrateOrReconfigure)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,14 +15,21 @@ import (
 	"loam/internal/state/disk"
 )
 
-const cannotMigrate = "Cannot copy the state"
+const (
+	cannotMigrate = "Cannot copy the state"
+	copyQuestion  = "Do you want to copy existing state to the new backend?"
+)
+
+var errNeedsApproval = errors.New("copying the state to the new backend needs approval, and input is turned off; use -force-copy to give it")
 
 // migration copies states from one backend to another. It leaves the originals.
 type migration struct {
 	InitOptions
 	from, to *backend.Store
-	// approved is set once the user has agreed to all the copies.
-	approved bool
+	// selected is the selected workspace, and successor its name in the new backend, once that is known.
+	selected, successor string
+	// approved is set once the user has agreed to all the copies, and approvedNew to those that overwrite nothing.
+	approved, approvedNew bool
 	// settled lists the workspaces whose state was copied, or that the user chose to leave behind.
 	settled []string
 	// overlaps is set if the new backend uses some of the old one's files.
@@ -32,53 +40,89 @@ func (m *migration) run(ctx context.Context) hcl.Diagnostics {
 	if m.from.Identity.Equal(m.to.Identity) {
 		return nil
 	}
-	names, err := m.from.Workspaces(ctx)
-	if errors.Is(err, backend.ErrNoWorkspaces) || len(names) == 1 {
-		return m.copy(ctx, backend.DefaultWorkspace, backend.DefaultWorkspace)
-	} else if err != nil {
+	sources, fromOne, err := workspacesOf(ctx, m.from)
+	if err != nil || len(sources) == 0 {
 		return diag.FromError(cannotMigrate, err)
 	}
-	if _, err := m.to.Workspaces(ctx); errors.Is(err, backend.ErrNoWorkspaces) {
-		return m.copySelected(ctx)
-	} else if err != nil {
+	targets, toOne, err := workspacesOf(ctx, m.to)
+	switch server := serverOf(m.to); {
+	case err != nil:
 		return diag.FromError(cannotMigrate, err)
+	case toOne && len(sources) == 1:
+		return m.copy(ctx, sources[0], targets[0])
+	case toOne:
+		return m.copySelected(ctx, sources, targets[0])
+	case server != nil:
+		return m.copyToServer(ctx, server, sources)
+	case fromOne || slices.Equal(sources, []string{backend.DefaultWorkspace}):
+		return m.copy(ctx, sources[0], backend.DefaultWorkspace)
 	}
-	return m.copyAll(ctx, names)
+	return m.copyAll(ctx, sources)
 }
 
-func (m *migration) copyAll(ctx context.Context, names []string) hcl.Diagnostics {
-	if !m.anyState(ctx, names) {
+// workspacesOf also reports whether the store can hold only the one that it lists.
+func workspacesOf(ctx context.Context, store *backend.Store) (names []string, one bool, err error) {
+	if server := serverOf(store); server != nil {
+		if only, ok := server.Only(); ok {
+			return []string{only}, true, nil
+		}
+	}
+	if names, err = store.Workspaces(ctx); errors.Is(err, backend.ErrNoWorkspaces) {
+		return []string{backend.DefaultWorkspace}, true, nil
+	}
+	return names, false, err
+}
+
+func (m *migration) copyAll(ctx context.Context, sources []string) hcl.Diagnostics {
+	if !m.anyState(ctx, sources) {
 		return nil
 	}
+	if diags := m.approveAll(sources); diags.HasErrors() {
+		return diags
+	}
+	names := map[string]string{}
+	for _, name := range sources {
+		names[name] = name
+	}
+	return m.copyEach(ctx, names)
+}
+
+func (m *migration) approveAll(names []string) hcl.Diagnostics {
 	diags := m.insist(fmt.Sprintf("Do you want to migrate all workspaces to %q?", m.to.Type.Name),
 		fmt.Sprintf("The workspaces %s will be copied, replacing any of the same name in the new backend.", strings.Join(names, ", ")))
 	m.approved = true
-	for _, name := range names {
-		if !diags.HasErrors() {
-			diags = append(diags, m.copy(ctx, name, name)...)
+	return diags
+}
+
+// copyEach takes the new name of each workspace, by its old one.
+func (m *migration) copyEach(ctx context.Context, names map[string]string) (diags hcl.Diagnostics) {
+	for _, from := range slices.Sorted(maps.Keys(names)) {
+		if diags = append(diags, m.copy(ctx, from, names[from])...); diags.HasErrors() {
+			break
 		}
 	}
 	return diags
 }
 
-func (m *migration) copySelected(ctx context.Context) hcl.Diagnostics {
-	selected, err := Workspace()
-	if err != nil {
-		return diag.FromError(cannotMigrate, err)
+func (m *migration) copySelected(ctx context.Context, sources []string, to string) hcl.Diagnostics {
+	if !slices.Contains(sources, m.selected) {
+		return diag.Errorf(diag.Nowhere, cannotMigrate,
+			"The new backend holds a single state, and the selected workspace %q is not among the old one's: %s. Select the one to copy first.",
+			m.selected, strings.Join(sources, ", "))
 	}
-	var diags hcl.Diagnostics
-	if m.anyState(ctx, []string{selected}) {
-		diags = m.insist(fmt.Sprintf("Do you want to copy only the workspace %q?", selected),
+	if !m.stays(m.selected, to) && m.anyState(ctx, []string{m.selected}) {
+		diags := m.insist(fmt.Sprintf("Do you want to copy only the workspace %q?", m.selected),
 			fmt.Sprintf("The %q backend holds a single state. The other workspaces will stay where they are.", m.to.Type.Name))
+		if diags.HasErrors() {
+			return diags
+		}
+		m.approvedNew = serverOf(m.to) != nil
 	}
-	if !diags.HasErrors() {
-		diags = m.copy(ctx, selected, backend.DefaultWorkspace)
-	}
-	if diags.HasErrors() {
-		return diags
-	}
-	return append(diags, diag.FromError(cannotMigrate, SelectWorkspace(backend.DefaultWorkspace))...)
+	return m.copy(ctx, m.selected, to)
 }
+
+// stays reports whether two workspaces are one and the same.
+func (m *migration) stays(from, to string) bool { return m.from.Locate(from) == m.to.Locate(to) }
 
 // anyState reports whether there is anything to copy. It takes no lock, so
 // that a first init leaves no trace. An error is left for the copy to report.
@@ -93,14 +137,25 @@ func (m *migration) anyState(ctx context.Context, names []string) bool {
 	})
 }
 
-func (m *migration) copy(ctx context.Context, from, to string) (diags hcl.Diagnostics) {
-	if m.from.Locate(from) == m.to.Locate(to) {
-		m.overlaps = true
-		return nil
+func (m *migration) copy(ctx context.Context, from, to string) hcl.Diagnostics {
+	if err := CheckWorkspaceName(to); err != nil { // a server chose it, and it may become a path
+		return diag.FromError(cannotMigrate, err)
 	}
-	if !m.anyState(ctx, []string{from}) {
-		return nil
+	if from == m.selected {
+		m.successor = to
 	}
+	diags := Provide(ctx, m.to, to)
+	m.overlaps = m.overlaps || m.stays(from, to)
+	if diags.HasErrors() || m.stays(from, to) || !m.anyState(ctx, []string{from}) {
+		return diags
+	}
+	if diags = append(CheckVersion(ctx, m.from, from), CheckVersion(ctx, m.to, to)...); diags.HasErrors() {
+		return diags
+	}
+	return append(diags, m.transfer(ctx, from, to)...)
+}
+
+func (m *migration) transfer(ctx context.Context, from, to string) (diags hcl.Diagnostics) {
 	opts := m.Session
 	opts.Operation = "migration source state"
 	source, diags := backend.Open(ctx, m.from, from, opts)
@@ -127,11 +182,14 @@ func (m *migration) copy(ctx context.Context, from, to string) (diags hcl.Diagno
 }
 
 func (m *migration) confirmCopy(from, to string, overwrites bool) (bool, error) {
+	if m.approvedNew && !overwrites {
+		return true, nil
+	}
 	outcome := "has no state yet. Enter \"yes\" to copy, or \"no\" to start with an empty state."
 	if overwrites {
 		outcome = "has a different state already. Enter \"yes\" to overwrite that, or \"no\" to use it."
 	}
-	return m.confirm("Do you want to copy existing state to the new backend?",
+	return m.confirm(copyQuestion,
 		fmt.Sprintf("There is a state in %s. The new place, %s, %s", m.from.Locate(from), m.to.Locate(to), outcome))
 }
 
@@ -140,7 +198,7 @@ func (m *migration) confirm(question, explanation string) (bool, error) {
 		return true, nil
 	}
 	if m.Ask == nil {
-		return false, errors.New("copying the state to the new backend needs approval, and input is turned off; use -force-copy to give it")
+		return false, errNeedsApproval
 	}
 	answer, err := m.Ask(question, explanation)
 	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && answer != "yes" && answer != "no" {

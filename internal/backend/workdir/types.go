@@ -98,5 +98,8 @@ func RemoteState(ctx context.Context, typeName, workspace string, settings cty.V
 		return nil, err
 	}
 	defer func() { _ = store.Close() }() // nothing was written
+	if server := serverOf(store); server != nil {
+		return server.Shared(ctx, workspace, cipher)
+	}
 	return backend.Read(ctx, store.Backend, workspace, cipher)
 }

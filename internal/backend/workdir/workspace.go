@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/backend"
-	"loam/internal/backend/cloud"
 	"loam/internal/diag"
 	"loam/internal/state"
 	"loam/internal/text"
@@ -64,7 +63,7 @@ func CheckWorkspaceName(name string) error {
 // EnsureWorkspace makes the workspace of an open session exist. Most backends
 // know a workspace only by its state, so they are given an empty one.
 func EnsureWorkspace(ctx context.Context, store *backend.Store, name string, session *backend.Session) hcl.Diagnostics {
-	if _, ok := store.Backend.(*cloud.Backend); ok {
+	if serverOf(store) != nil { // Provide has made it
 		return nil
 	}
 	names, err := store.Workspaces(ctx)

@@ -33,6 +33,7 @@ type Client struct {
 	config *cliconfig.Config
 	mu     sync.Mutex
 	hosts  map[string]*host
+	local  *alias
 }
 
 // New returns a client that uses the hosts, tokens and limits of a CLI configuration.

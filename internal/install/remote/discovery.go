@@ -2,11 +2,14 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"sync"
 
 	svchost "github.com/hashicorp/terraform-svchost"
+
+	"loam/internal/cliconfig"
 )
 
 // host remembers what is asked once for each host.
@@ -21,9 +24,49 @@ type services struct {
 	urls map[string]string
 }
 
+// localHost stands, in a source address, for the server that keeps the state.
+const localHost = "localterraform.com"
+
+// SetLocalHost says which host localterraform.com stands for, or else why for
+// none. The token may be empty. A host block for that name takes precedence.
+func (c *Client) SetLocalHost(name, token string, problem error) {
+	if _, ok := c.config.Services[localHost]; ok {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.local = &alias{name, token, problem}
+}
+
+type alias struct {
+	name, token string
+	problem     error
+}
+
+func (c *Client) aliased(ctx context.Context) *host {
+	a := c.local
+	return &host{
+		token: func() (string, error) {
+			if a.token != "" || a.problem != nil {
+				return a.token, a.problem
+			}
+			return c.token(ctx, a.name)
+		},
+		services: func() (services, error) {
+			if a.problem != nil {
+				return services{}, fmt.Errorf("it stands for the host of the backend, but %w", a.problem)
+			}
+			return c.host(ctx, a.name).services()
+		},
+	}
+}
+
 func (c *Client) host(ctx context.Context, name string) *host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if name == localHost && c.local != nil && c.local.name != localHost {
+		return c.aliased(ctx)
+	}
 	if c.hosts[name] == nil {
 		c.hosts[name] = &host{
 			token:    sync.OnceValues(func() (string, error) { return c.config.Token(ctx, name) }),
@@ -62,6 +105,35 @@ func (c *Client) Services(ctx context.Context, name string) (map[string]*url.URL
 		}
 	}
 	return all, nil
+}
+
+// Login returns a host's service login.v1, with absolute URLs, or nil if it has none.
+func (c *Client) Login(ctx context.Context, name string) (*cliconfig.Login, error) {
+	offered, err := c.host(ctx, name).services()
+	if err != nil {
+		return nil, err
+	}
+	listed := struct {
+		Login *cliconfig.Login `json:"login.v1"`
+	}{c.config.Logins[name]}
+	if offered.from.Body != nil && json.Unmarshal(offered.from.Body, &listed) != nil {
+		return nil, fmt.Errorf("the host %s describes its service login.v1 wrongly", name)
+	}
+	if listed.Login == nil {
+		return nil, nil
+	}
+	login := *listed.Login
+	for _, ref := range []*string{&login.Authz, &login.Token} {
+		if *ref == "" { // as for a grant that does not need it
+			continue
+		}
+		at, err := offered.from.Resolve(*ref)
+		if err != nil {
+			return nil, err
+		}
+		*ref = at.String()
+	}
+	return &login, nil
 }
 
 func (c *Client) discover(ctx context.Context, name string) (services, error) {

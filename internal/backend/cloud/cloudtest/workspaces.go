@@ -105,7 +105,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 
 func (ws *Workspace) matches(r *http.Request) bool {
 	for tag := range strings.SplitSeq(r.FormValue("search[tags]"), ",") {
-		if tag != "" && !slices.Contains(ws.TagNames, tag) {
+		if _, bound := ws.Bindings[tag]; tag != "" && !bound && !slices.Contains(ws.TagNames, tag) {
 			return false
 		}
 	}
