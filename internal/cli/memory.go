@@ -8,20 +8,25 @@ import (
 )
 
 const (
-	// heapRoom is how much garbage may always pile up between collections.
-	heapRoom = 32 << 20
-	// The collector's target, as a percentage of the live heap, stays between these.
-	leastGCPercent, mostGCPercent = 60, 800
-	// In a very large heap, garbage may take only mostRoom, or else hugeGCPercent.
-	mostRoom, hugeGCPercent = 256 << 20, 25
+	// ballastSize counts as live, so that some garbage may pile up in even the smallest heap.
+	ballastSize = 40 << 20
+	// The first collection comes at this percentage of 4 MB, which leaves 32 MB beside the ballast.
+	firstGCPercent = 1800
+	// Garbage may reach mostGCPercent of the live heap, but beyond mostRoom only leastGCPercent.
+	leastGCPercent, mostGCPercent, mostRoom = 25, 60, 256 << 20
 )
+
+// ballast is never touched, so it takes no real memory. A high percentage in its place would
+// still be in force just after a large state is read, and let the heap grow to many times that.
+var ballast []byte
 
 // tuneCollector spends memory where that is cheap. With Go's default, a small
 // run spends a fifth of its time collecting, and a large one doubles its memory.
 func tuneCollector() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(mostGCPercent)
-		afterCollection()
+	if os.Getenv("GOGC") == "" && ballast == nil {
+		debug.SetGCPercent(firstGCPercent)
+		afterCollection() // first, since it would miss a collection that the ballast starts
+		ballast = make([]byte, ballastSize)
 	}
 }
 
@@ -29,8 +34,7 @@ func afterCollection() {
 	runtime.AddCleanup(new([32]byte), func(struct{}) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		size := live[0].Value.Uint64() + 1
-		debug.SetGCPercent(int(min(max(heapRoom*100/size, leastGCPercent), max(mostRoom*100/size, hugeGCPercent), mostGCPercent)))
+		debug.SetGCPercent(int(min(max(mostRoom*100/(live[0].Value.Uint64()+1), leastGCPercent), mostGCPercent)))
 		afterCollection()
 	}, struct{}{})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/schema"
 )
@@ -37,6 +38,8 @@ type Nested struct {
 	Name   string
 	Schema *schema.Nested
 	Blocks []*Block
+	// Dynamic is set if any of the blocks is.
+	Dynamic bool
 	// attribute is set where the schema has a list or set of objects, which may be written as blocks.
 	attribute bool
 }
@@ -76,7 +79,7 @@ func (at site) body(source hcl.Body, shape *schema.Block) *Body {
 		if nested := body.nested(name, asBlocks); nested == nil {
 			at.report(diag.Errorf(block.LabelRanges[0], "Unsupported block type", "Blocks of type %q are not expected here.", name))
 		} else if compiled := at.block(block, nested.Schema); compiled != nil {
-			nested.Blocks = append(nested.Blocks, compiled)
+			nested.Blocks, nested.Dynamic = append(nested.Blocks, compiled), nested.Dynamic || compiled.ForEach != nil
 		}
 	}
 	for name, nested := range shape.Blocks {
@@ -291,13 +294,9 @@ func (n *Nested) pick(path cty.Path) ([]*Block, cty.Path) {
 	if n.Schema.Nesting == schema.NestSingle || n.Schema.Nesting == schema.NestGroup || len(path) == 0 {
 		return n.Blocks, path
 	}
-	index, ok := path[0].(cty.IndexStep)
-	static := !slices.ContainsFunc(n.Blocks, func(b *Block) bool { return b.ForEach != nil })
-	if ok && static && n.Schema.Nesting == schema.NestList {
-		for i := range n.Blocks {
-			if index.Key.RawEquals(cty.NumberIntVal(int64(i))) {
-				return n.Blocks[i : i+1], path[1:]
-			}
+	if index, ok := path[0].(cty.IndexStep); ok && !n.Dynamic && n.Schema.Nesting == schema.NestList {
+		if key, err := addr.KeyOf(index.Key); err == nil && key.Kind == addr.IntKeys && key.Int < len(n.Blocks) {
+			return n.Blocks[key.Int : key.Int+1], path[1:]
 		}
 	}
 	return n.Blocks, path[1:]
