@@ -120,3 +120,22 @@ func TestAServersPlanCannotCrashTheRendererOrMoveTheCursor(t *testing.T) {
 		wantLines(t, drawing, "Plan: 1 to import, 1 to add, 2 to change, 0 to destroy.")
 	}
 }
+
+func TestARedactedPlanKeepsDriftMovesAndImports(t *testing.T) {
+	moved := change(t, "fruit_crate.new", plan.NoOp, `{id = "1"}`, `{id = "1"}`)
+	moved.Previous = instance(t, "fruit_crate.old")
+	imported := change(t, "fruit_crate.found", plan.NoOp, `{id = "2"}`, `{id = "2"}`)
+	imported.Import = &plan.Import{ID: "2", Config: "# generated"}
+	deposed := change(t, "fruit_crate.left", plan.Delete, `{id = "3"}`, `null`)
+	deposed.Addr.Deposed = "00c0ffee"
+	drifted := change(t, "fruit_crate.d", plan.Update, `{text = "a", size = 1}`, `{text = "b", size = 2}`)
+	p := &plan.Plan{
+		Changes: []*plan.Change{moved, imported, deposed}, Drift: []*plan.Change{drifted},
+		Relevant: []plan.Attribute{{Instance: drifted.Addr.Instance, Path: cty.GetAttrPath("text")}},
+	}
+	_, got := relayed(t, p)
+	wantLines(t, got, `      ~ text = "a" -> "b"`)
+	if want := drawn(t, p, Options{}); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
