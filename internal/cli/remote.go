@@ -125,8 +125,8 @@ func (a *app) refuseLocalFlags(applies bool) (diags hcl.Diagnostics) {
 			"out", "generate-config-out", "detailed-exitcode", "ignore-remote-version",
 			"input", "json", "json-into", "no-color", "concise", "compact-warnings", "consolidate-warnings", "consolidate-errors":
 			honoured = true
-		case "refresh":
-			honoured = f.Value.String() != "changed"
+		case "refresh": // The API knows only on and off.
+			honoured = f.Value.String() == "true" || f.Value.String() == "false"
 		case "parallelism":
 			honoured = a.opts.parallelism == engine.DefaultParallelism
 		case "deprecation":
