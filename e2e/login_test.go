@@ -118,7 +118,9 @@ func TestLoginByOAuthKeepsOtherCredentials(t *testing.T) {
 
 func TestLoginChecksAPastedTokenAndGivesItToTheHelper(t *testing.T) {
 	h := newLoginHome(t, `"tfe.v2" = "URL/api/v2/"`)
-	h.server.Handle("GET account/details", func(w http.ResponseWriter, _ *http.Request) { cloudtest.Reply(w, http.StatusOK, &tfe.User{ID: "user-1"}) })
+	h.server.Handle("GET account/details", func(w http.ResponseWriter, _ *http.Request) {
+		cloudtest.Reply(w, http.StatusOK, &tfe.User{ID: "user-1"})
+	})
 	h.write(".terraform.d/helper.tfrc", `credentials_helper "vault" {}`)
 	h.write(".terraform.d/plugins/terraform-credentials-vault", "#!/bin/sh\nread -r given\necho \"$@ $given\" >> calls\n")
 	h.run("login", "yes\nwrong\n", "does not accept")

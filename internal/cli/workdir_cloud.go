@@ -18,7 +18,7 @@ import (
 func (w *workdir) cloudOptions() cloud.Options {
 	return cloud.Options{
 		CLI:           w.cliConfig,
-		Warn:          func(warnings hcl.Diagnostics) { w.keepWarnings(warnings) },
+		Warn:          func(warnings hcl.Diagnostics) { _ = w.keepWarnings(warnings) },
 		Render:        w.renderState,
 		IgnoreVersion: w.app.opts.ignoreRemoteVersion,
 		Force:         w.app.opts.force,
