@@ -237,7 +237,16 @@ func (a *applier) endResource(r *eval.Resource) bool {
 }
 
 // canDoWithout reports whether node names only such instances of a failed resource as were applied.
+// A module is complete without a variable or a local: whatever uses one is held back itself.
 func (a *applier) canDoWithout(node eval.Node, failed int) bool {
+	if _, ends := node.(*eval.End); ends {
+		switch n := a.program.Nodes[failed].(type) {
+		case *eval.Variable:
+			return len(n.Validations) == 0
+		case *eval.Local:
+			return true
+		}
+	}
 	named := false
 	for _, ref := range eval.RefsOf(node) {
 		if ref.Node != nil && ref.Node.Declaration().ID == failed {

@@ -53,6 +53,9 @@ func (a *applier) applyWrite(inst *instance, s *step) bool {
 			a.saved(a.recorder.Record(put(inst.at.Current(), &whole)))
 	}
 	w.end(ok, w.made)
+	if !ok && w.made.exists() { // What a failure leaves is held to the postconditions too, but not published.
+		a.report(inst.testAfter(w.made))
+	}
 	return ok && a.settle(inst, w.made)
 }
 
@@ -124,7 +127,7 @@ func (w *write) accept(result provider.Result, failed bool) hcl.Diagnostics {
 	shape := w.inst.Schema
 	if !result.Value.IsNull() {
 		result.Value = shape.WithoutWriteOnly(result.Value)
-		w.made = newObject(shape, result.Object, w.config.Sensitive)
+		w.made = newObject(shape, result.Object, w.planned.given)
 	}
 	switch {
 	case failed:
@@ -145,7 +148,7 @@ func (a *applier) recordWrite(w *write, tainted bool) (record *state.Object, ok 
 		return nil, false
 	}
 	var edit state.Edit
-	if w.made.exists() {
+	if w.made.exists() && w.planned.action != plan.NoOp {
 		var earlier *state.Object
 		if w.prior.exists() {
 			earlier = w.record

@@ -9,6 +9,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/event"
+	"loam/internal/mark"
 	"loam/internal/plan"
 	"loam/internal/provider"
 	"loam/internal/state"
@@ -45,6 +46,7 @@ func (p *planner) planRead(inst *instance) bool {
 	}
 	p.setPrior(inst.at.Current(), record)
 	if change.After = result.planValue(); change.Reason != plan.NoReason && p.request.Mode != plan.RefreshOnly {
+		change.SchemaOnly = mark.Without(result.Sensitive, config.Sensitive)
 		p.add(change, inst.Resource)
 	}
 	return p.settle(inst, result)
@@ -83,7 +85,8 @@ func (w *walk) readData(inst *instance, config plan.Value) (object, *state.Objec
 	if end(!diags.HasErrors(), result); !w.report(w.blameCheck(inst, inst.locate(diags))) {
 		return object{}, nil, false
 	}
-	record, ok := w.store(inst.at.Current(), result, inst.Schema, w.recordLike(inst, nil))
+	// The state of a data source does not repeat what its schema calls sensitive.
+	record, ok := w.store(inst.at.Current(), object{result.Object, config.Sensitive}, inst.Schema, w.recordLike(inst, nil))
 	if diags.HasErrors() {
 		result = inst.pending(config)
 	}

@@ -210,18 +210,23 @@ func (p *planner) planAll() {
 	}
 }
 
-// addOrphans adds a task for each resource that the state has and the configuration lacks.
+// addOrphans adds a task for each resource that the state has and the configuration lacks,
+// and for the deposed objects of one that is not selected.
 func (p *planner) addOrphans(t *tasks) {
 	var providers []int
 	for at, entries := range p.stored {
-		if p.program.Resources[at] != nil {
+		r := p.program.Resources[at]
+		if r != nil && p.selection.nodes[r.ID] {
 			continue
 		}
-		entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !p.selection.names(e.at.Instance) })
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool {
+			return r != nil && e.at.Deposed == "" ||
+				!p.selection.hasOrphan(e.at.Instance, p.program.Modules[at.Module], p.program.Providers[p.providerOf(e).ProviderConfig])
+		})
 		needs := p.providersOf(entries)
 		providers = append(providers, needs...)
 		t.add(func() bool {
-			return graph.Each(p.workers(), entries, func(e *entry) bool { return p.planOrphan(nil, nil, e) })
+			return graph.Each(p.workers(), entries, func(e *entry) bool { return p.planOrphan(r, nil, e) })
 		}, needs...)
 	}
 	for id, needed := range p.program.Graph.Closure(providers) {
@@ -266,7 +271,7 @@ func (p *planner) add(change *plan.Change, r *eval.Resource) {
 	p.resultMu.Lock()
 	defer p.resultMu.Unlock()
 	p.changes[change.Addr] = change
-	if r == nil || change.Action == plan.NoOp {
+	if r == nil || change.Action == plan.NoOp || change.Addr.Deposed != "" {
 		return
 	}
 	progress, module := &p.progress[r.ID], change.Addr.Module

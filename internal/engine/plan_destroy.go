@@ -95,9 +95,9 @@ func (p *planner) planDestroyedOutputs() {
 	}
 	for name, stored := range p.result.Prior.Outputs {
 		p.result.Outputs = append(p.result.Outputs, removedOutput(name, stored))
-		if output := p.program.Root.Outputs[name]; output != nil {
-			p.table.Checks.Expect(output, output.Name)
-		}
+	}
+	for _, output := range p.program.Root.Outputs {
+		p.table.Checks.Expect(output, output.Name)
 	}
 }
 

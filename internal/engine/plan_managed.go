@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/generate"
+	"loam/internal/mark"
 	"loam/internal/plan"
 	"loam/internal/state"
 )
@@ -22,7 +23,7 @@ func (p *planner) planManaged(inst *instance) bool {
 	}
 	switch {
 	case p.request.Mode == plan.RefreshOnly:
-		return !exists || p.report(inst.testBefore()) && p.settle(inst, e.current)
+		return p.report(inst.testBefore()) && (!exists || p.settle(inst, e.current))
 	case p.beforeDestroy && p.facts[inst.ID].leaf && (!exists || slices.Equal(e.record.Dependencies, p.facts[inst.ID].dependencies)):
 		return true // nothing that a destroy uses could come of planning it
 	}
@@ -66,11 +67,15 @@ func (p *planner) priorOf(inst *instance) (e *entry, imported *plan.Import, ok b
 // restamp brings what the configuration decides of a record up to date. Until
 // it is settled that the object stays as it is, its old dependencies still order its changes.
 func (p *planner) restamp(inst *instance, e *entry, unchanged bool) {
-	record := p.recordLike(inst, e.record)
-	if !unchanged || p.request.Mode == plan.RefreshOnly {
+	record, imported := p.recordLike(inst, e.record), p.entries[e.at] == nil
+	switch {
+	case unchanged && p.request.Mode != plan.RefreshOnly:
+	case imported || p.request.SkipRefresh: // Only a refresh adds the new ones to them.
+		record.Dependencies = e.record.Dependencies
+	default:
 		record.Dependencies = mergeDependencies(e.record.Dependencies, record.Dependencies)
 	}
-	if p.entries[e.at] == nil { // As in OpenTofu, an import gets the flag from its first change or refresh.
+	if imported { // As in OpenTofu, an import gets the flag from its first change or refresh.
 		record.CreateBeforeDestroy = false
 	}
 	if !sameStamp(&record, e.record) {
@@ -118,8 +123,10 @@ func (p *planner) decide(inst *instance, e *entry, imported *plan.Import) (*plan
 		}
 		// The new object is planned from nothing, so ignore_changes has no say in it.
 		none.Private = result.Private
+		config.Sensitive = mark.Union(config.Sensitive, result.given)
 		result, more = p.propose(inst, none, config)
 		diags = append(diags, more...)
+		change.SchemaOnly = mark.Without(result.Sensitive, config.Sensitive)
 	}
 	if triggered {
 		change.Reason = plan.ReplaceByTriggers

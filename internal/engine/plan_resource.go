@@ -25,7 +25,7 @@ func (p *planner) planResource(r *eval.Resource) bool {
 			p.useStored(inst)
 		}
 	}
-	p.expectChecks(r, selected)
+	p.expectChecks(r, instances)
 	progress.validated = len(selected) > 0 && (r.Addr.Mode != addr.Managed || p.request.Mode == plan.Normal)
 
 	ok = graph.Each(cap(p.slots), selected, func(declared *instance) bool {
@@ -56,7 +56,7 @@ func (p *planner) surplus(r *eval.Resource, instances []*instance) (surplus []*e
 		declared[p.entries[inst.at.Current()]] = true
 	}
 	for _, e := range p.stored[r.Addr] {
-		if !declared[e] && p.selection.has(e.at.Instance) {
+		if !declared[e] && p.selection.hasObject(e.at) {
 			surplus = append(surplus, e)
 		}
 	}

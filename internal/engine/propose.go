@@ -20,6 +20,8 @@ type proposal struct {
 	// action is Create, Update or NoOp. With replacePaths, an update is not possible.
 	action       plan.Action
 	replacePaths []cty.Path
+	// given are the places that the configuration makes sensitive, after ignore_changes.
+	given []cty.Path
 }
 
 // propose asks the provider what a configuration makes of a prior object, and checks the answer.
@@ -49,10 +51,10 @@ func (w *walk) propose(inst *instance, prior object, config plan.Value) (proposa
 	default: // the legacy SDK may bring back what was ignored
 		result.Value = ignoreChanges(inst, prior, result.Value)
 	}
-	var planned proposal
+	planned := proposal{given: givenSecrets(inst, prior, config)}
 	if problems == nil {
 		result.Value = shape.WithoutWriteOnly(result.Value)
-		planned.object = newObject(shape, result.Object, config.Sensitive)
+		planned.object = newObject(shape, result.Object, planned.given)
 		if planned.action = actionBetween(prior, planned.object); planned.action == plan.NoOp {
 			planned.Value = prior.Value // A plan need not hold the same value twice.
 		}
@@ -70,6 +72,26 @@ func ignoreChanges(inst *instance, prior object, value cty.Value) cty.Value {
 		paths[i] = addr.PathOf(traversal)
 	}
 	return inst.Schema.IgnoreChanges(prior.Value, value, paths)
+}
+
+// givenSecrets extends ignore_changes to sensitivity: what is ignored stays as sensitive as it was.
+func givenSecrets(inst *instance, prior object, config plan.Value) []cty.Path {
+	if !prior.exists() {
+		return config.Sensitive
+	}
+	if inst.Config.IgnoreAllChanges {
+		return prior.Sensitive
+	}
+	paths := config.Sensitive
+	for _, traversal := range inst.Config.IgnoreChanges {
+		ignored := addr.PathOf(traversal)
+		if _, kept := valueAt(prior.Value, ignored); !kept {
+			continue
+		}
+		paths = slices.DeleteFunc(slices.Clone(paths), func(path cty.Path) bool { return path.HasPrefix(ignored) })
+		paths = mark.Union(paths, slices.DeleteFunc(slices.Clone(prior.Sensitive), func(path cty.Path) bool { return !path.HasPrefix(ignored) }))
+	}
+	return paths
 }
 
 // actionBetween counts a change of sensitivity alone as an update, so that it reaches the state.

@@ -52,7 +52,7 @@ func (p *planner) refreshEarly(r *eval.Resource) bool {
 		return true
 	}
 	graph.Each(cap(p.slots), p.stored[r.Addr], func(e *entry) bool {
-		if !p.selection.has(e.at.Instance) {
+		if !p.selection.hasObject(e.at) {
 			return true
 		}
 		c, ok := p.clientAt(p.providerOf(e), e.at, r.Range)

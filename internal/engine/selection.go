@@ -18,6 +18,8 @@ type selection struct {
 	targets, excludes addr.TargetSet
 	// nodes is indexed by node.
 	nodes []bool
+	// needed marks the nodes that the targets need, and behind those that need an excluded resource.
+	needed, behind []bool
 }
 
 func (s selection) partial() bool { return len(s.targets.List)+len(s.excludes.List) > 0 }
@@ -33,9 +35,9 @@ func selectNodes(program *eval.Program, options plan.Options) selection {
 	if len(s.targets.List) > 0 {
 		roots = s.targeted(program)
 	} else {
-		roots = s.notExcluded(program)
+		roots, s.behind = s.notExcluded(program)
 	}
-	s.nodes = program.Graph.Closure(roots)
+	s.needed = program.Graph.Closure(roots)
 	s.nodes = program.Graph.Closure(append(roots, s.outputs(program)...))
 	return s
 }
@@ -50,7 +52,7 @@ func (s selection) targeted(program *eval.Program) (roots []int) {
 }
 
 // notExcluded leaves out what depends on an excluded resource, even if only some of its instances are excluded.
-func (s selection) notExcluded(program *eval.Program) (roots []int) {
+func (s selection) notExcluded(program *eval.Program) (roots []int, behind []bool) {
 	dependents := program.Graph.Reverse()
 	var dropped []int
 	for _, r := range program.Resources {
@@ -58,20 +60,20 @@ func (s selection) notExcluded(program *eval.Program) (roots []int) {
 			dropped = append(dropped, dependents.Needs(r.ID)...)
 		}
 	}
-	behind := dependents.Closure(dropped)
+	behind = dependents.Closure(dropped)
 	for _, r := range program.Resources {
 		if !s.excludes.Contains(r.Addr.Keyless()) && !behind[r.ID] {
 			roots = append(roots, r.ID)
 		}
 	}
-	return roots
+	return roots, behind
 }
 
 // outputs lists the root outputs that depend on selected resources, and on no others.
 func (s selection) outputs(program *eval.Program) (roots []int) {
 	var in, out []int
 	for _, r := range program.Resources {
-		if s.nodes[r.ID] {
+		if s.needed[r.ID] {
 			in = append(in, r.ID)
 		} else {
 			out = append(out, r.ID)
@@ -96,7 +98,29 @@ func (s selection) has(at addr.Instance) bool {
 	return !s.excludes.Contains(at)
 }
 
-// names reports whether the flags alone select an instance, as they must one whose block is gone.
+// hasObject is like has, but a deposed object refers to nothing and nothing refers to it.
+func (s selection) hasObject(at addr.Object) bool {
+	if at.Deposed != "" {
+		return s.names(at.Instance)
+	}
+	return s.has(at.Instance)
+}
+
+// hasOrphan is for an object that no selected block speaks for. It still waits for its module's call and
+// its provider, and what needs all of its module needs it too.
+func (s selection) hasOrphan(at addr.Instance, module *eval.Module, provider *eval.Provider) bool {
+	called := module != nil && module.Caller != nil
+	switch {
+	case len(s.targets.List) > 0:
+		return s.names(at) || called && s.needed[module.Caller.End.ID]
+	case len(s.excludes.List) > 0:
+		return s.names(at) && (!called || !s.behind[module.Caller.ID]) && (provider == nil || !s.behind[provider.ID])
+	default:
+		return true
+	}
+}
+
+// names reports whether the flags alone select an instance.
 func (s selection) names(at addr.Instance) bool {
 	return (len(s.targets.List) == 0 || s.targets.Contains(at)) && !s.excludes.Contains(at)
 }

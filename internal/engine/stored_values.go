@@ -44,6 +44,8 @@ func (v storedValues) publish(table *eval.Table, r *eval.Resource) {
 		missing := cty.DynamicVal
 		if r.Enabled != nil && mayBeEmpty(scope, r) {
 			missing = cty.NullVal(cty.DynamicPseudoType)
+		} else if table.Phase == eval.Applying {
+			missing = cty.UnknownVal(r.Schema.Type())
 		}
 		publish(scope, r, values, missing)
 	}

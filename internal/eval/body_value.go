@@ -15,11 +15,14 @@ import (
 
 // Value evaluates the body to an object of its schema's type.
 func (b *Body) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	var e bodyEvaluation
+	e := bodyEvaluation{top: b.Schema}
 	return e.body(b, ctx, origin{}), e.diags
 }
 
-type bodyEvaluation struct{ diags hcl.Diagnostics }
+type bodyEvaluation struct {
+	top   *schema.Block
+	diags hcl.Diagnostics
+}
 
 // origin is what the for_each of a dynamic block passes to its content.
 type origin struct {
@@ -102,7 +105,11 @@ func (e *bodyEvaluation) nested(n *Nested, parent hcl.Range, ctx *hcl.EvalContex
 }
 
 func (e *bodyEvaluation) block(block *Block, ctx *hcl.EvalContext, from origin) made {
-	result := made{Block: block, value: e.body(block.Body, ctx, from).WithMarks(from.marks)}
+	result := made{Block: block, value: e.body(block.Body, ctx, from)}
+	// As in OpenTofu, a schema in the manner of the legacy SDK has only the arguments of such a block marked.
+	if len(from.marks) > 0 && !e.top.FitsLegacySDK() {
+		result.value = result.value.WithMarks(from.marks)
+	}
 	if block.Label != nil {
 		var diags hcl.Diagnostics
 		result.label, diags = block.Label.Value(ctx)

@@ -169,7 +169,13 @@ func (at site) trigger(entry *config.Trigger) Trigger {
 	for _, step := range entry.Path {
 		at.expr(step.Key)
 	}
-	ref, ok := at.resolve(addr.Ref{Kind: addr.ResourceRef, Root: entry.Resource.Type, Resource: entry.Resource, Range: entry.Range})
+	named := addr.Ref{Kind: addr.ResourceRef, Root: entry.Resource.Type, Resource: entry.Resource, Range: entry.Range}
+	if entry.Key != nil { // With a constant key, the failure of another instance holds nothing back.
+		if key, diags := entry.Key.Value(nil); !diags.HasErrors() {
+			named.Key, _ = addr.KeyOf(key)
+		}
+	}
+	ref, ok := at.resolve(named)
 	if !ok {
 		return Trigger{Trigger: entry}
 	}

@@ -107,6 +107,9 @@ func Union(a, b []cty.Path) []cty.Path {
 	return all
 }
 
+// Without returns the paths of a that b lacks.
+func Without(a, b []cty.Path) []cty.Path { return Union(b, a)[len(b):] }
+
 // SamePaths reports whether two lists without repeats hold the same paths.
 func SamePaths(a, b []cty.Path) bool {
 	return len(a) == len(b) && len(Union(a, b)) == len(a)

@@ -56,6 +56,7 @@ type storedChange struct {
 	Same            bool           `json:"same,omitempty"`
 	BeforeSensitive [][]storedStep `json:"before_sensitive,omitempty"`
 	AfterSensitive  [][]storedStep `json:"after_sensitive,omitempty"`
+	SchemaOnly      [][]storedStep `json:"schema_only,omitempty"`
 	ReplacePaths    [][]storedStep `json:"replace_paths,omitempty"`
 	Private         []byte         `json:"private,omitempty"`
 	Import          *storedImport  `json:"import,omitempty"`
@@ -128,6 +129,7 @@ func (w *valueWriter) change(c *Change) storedChange {
 		After:           w.value("after "+c.Addr.Type, c.After.Value),
 		BeforeSensitive: w.paths(c.Before.Sensitive),
 		AfterSensitive:  w.paths(c.After.Sensitive),
+		SchemaOnly:      w.paths(c.SchemaOnly),
 		ReplacePaths:    w.paths(c.ReplacePaths),
 		Private:         c.Private,
 	}
@@ -203,6 +205,7 @@ func (r *planReader) change(stored storedChange) *Change {
 		Reason:       stored.Reason,
 		Before:       Value{r.value(stored.Before), r.paths(stored.BeforeSensitive)},
 		After:        Value{r.value(stored.After), r.paths(stored.AfterSensitive)},
+		SchemaOnly:   r.paths(stored.SchemaOnly),
 		ReplacePaths: r.paths(stored.ReplacePaths),
 		Private:      stored.Private,
 	}

@@ -59,3 +59,26 @@ func JSONDocument(v cty.Value) (cty.Value, bool) {
 	document, err := stdlib.JSONDecode(v)
 	return document, err == nil
 }
+
+// FitsLegacySDK reports whether the legacy SDK could have declared each attribute of b and of its blocks.
+func (b *Block) FitsLegacySDK() bool {
+	for _, attr := range b.Attributes {
+		if attr.Nested != nil || !isLegacyType(attr.Type) {
+			return false
+		}
+	}
+	for _, nested := range b.Blocks {
+		if !nested.FitsLegacySDK() {
+			return false
+		}
+	}
+	return true
+}
+
+func isLegacyType(t cty.Type) bool {
+	if !t.IsCollectionType() {
+		return !t.IsTupleType() && !t.IsObjectType()
+	}
+	element := t.ElementType()
+	return (!t.IsMapType() || !element.IsObjectType()) && (!element.IsCollectionType() || element.ElementType().IsPrimitiveType())
+}

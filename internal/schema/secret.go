@@ -15,6 +15,15 @@ func (b *Block) SensitivePaths(v cty.Value) []cty.Path {
 	}.inObject(nil, b, v, nil)
 }
 
+// SensitiveAttributes is like SensitivePaths, but its paths go on into sets, with an unknown key.
+func (b *Block) SensitiveAttributes(v cty.Value) []cty.Path {
+	return search{
+		among:    func(s *survey) []member { return s.sensitive },
+		matches:  func(m member, _ cty.Value) bool { return m.isSensitive() },
+		intoSets: true,
+	}.inObject(nil, b, v, nil)
+}
+
 // WriteOnlyPaths returns the write-only attributes of v that are not null.
 func (b *Block) WriteOnlyPaths(v cty.Value) []cty.Path {
 	return search{
@@ -57,9 +66,11 @@ type search struct {
 	// among picks the members that may be or hold a match.
 	among   func(*survey) []member
 	matches func(member, cty.Value) bool
+	// intoSets lets a path lead into a set. Otherwise it ends there.
+	intoSets bool
 }
 
-// inObject appends the paths of the matches to found. No path leads into a set: it ends there.
+// inObject appends the paths of the matches to found.
 func (s search) inObject(found []cty.Path, b *Block, object cty.Value, path cty.Path) []cty.Path {
 	if !isPresent(object) {
 		return found
@@ -71,6 +82,10 @@ func (s search) inObject(found []cty.Path, b *Block, object cty.Value, path cty.
 		case m.nested == nil || !isIterable(v):
 		case m.nested.isSingle():
 			found = s.inObject(found, m.nested.Block, v, at)
+		case v.Type().IsSetType() && s.intoSets:
+			for _, element := range v.Elements() {
+				found = s.inObject(found, m.nested.Block, element, at.Index(cty.DynamicVal))
+			}
 		case v.Type().IsSetType():
 			hasMatch := func(element cty.Value) bool { return s.inObject(nil, m.nested.Block, element, nil) != nil }
 			if slices.ContainsFunc(elements(v), hasMatch) {

@@ -215,13 +215,16 @@ func compareChange(p *plan.Plan, c *plan.Change, relevant *pathtree.Tree, lost *
 	if s == nil { // Without a schema, nothing says which attributes are secret.
 		return &node{form: blockForm, action: plan.Update}
 	}
-	side := func(v plan.Value) *value {
+	side := func(v plan.Value, secrets ...[]cty.Path) *value {
 		if v.IsNull() {
 			return nil
 		}
-		return valueOf(v.Value, pathtree.New(v.Sensitive, s.SensitivePaths(v.Value))).hiding(lost)
+		return valueOf(v.Value, pathtree.New(secrets...)).hiding(lost)
 	}
-	sides := pair{before: side(c.Before), after: side(c.After), forcing: pathtree.New(c.ReplacePaths), relevant: relevant}
+	sides := pair{
+		before: side(c.Before, c.Before.Sensitive, s.SensitivePaths(c.Before.Value)), after: side(c.After, c.AfterSecrets(s)),
+		forcing: pathtree.New(c.ReplacePaths), relevant: relevant,
+	}
 	if c.Action == plan.Forget {
 		sides.after = sides.before
 	}

@@ -59,7 +59,7 @@ func changesOf(changes []*plan.Change, schemas schema.Set) []resourceChange {
 }
 
 func objectChange(c *plan.Change, s *schema.Resource) change {
-	entry := valueChange(c.Action, c.Before.Value, c.After.Value, sensitivity(c.Before, s), sensitivity(c.After, s))
+	entry := valueChange(c.Action, c.Before.Value, c.After.Value, sensitivity(c.Before, s), afterSensitivity(c, s))
 	for _, path := range c.ReplacePaths {
 		entry.ReplacePaths = append(entry.ReplacePaths, steps(path))
 	}
@@ -81,6 +81,13 @@ func sensitivity(v plan.Value, s *schema.Resource) *pathtree.Tree {
 	default:
 		return pathtree.New(v.Sensitive, s.SensitivePaths(v.Value))
 	}
+}
+
+func afterSensitivity(c *plan.Change, s *schema.Resource) *pathtree.Tree {
+	if s == nil || c.After.IsNull() {
+		return sensitivity(c.After, s)
+	}
+	return pathtree.New(c.AfterSecrets(s))
 }
 
 func valueChange(action plan.Action, before, after cty.Value, wasSensitive, isSensitive *pathtree.Tree) change {

@@ -27,18 +27,16 @@ func plannedValues(p *plan.Plan, tree *config.Tree) *values {
 		}
 		r := resource{naming: nameOf(c.Addr.Instance, c.Provider.Provider), Sensitive: json.RawMessage("false")}
 		s := p.Schemas.Resource(c.Provider.Provider, c.Addr.Resource)
-		secrets := sensitivity(c.After, s)
+		secrets := afterSensitivity(c, s)
 		if s != nil {
 			r.SchemaVersion = s.Version
 		}
-		if s != nil && secrets != nil && (c.Action == plan.Read || c.Action.IsReplace() && c.Reason != plan.ReplaceTainted) {
+		if s != nil && secrets != nil && len(c.SchemaOnly) > 0 {
 			declared := tree.FindResource(c.Addr.Config())
 			if declared != nil && bodies[declared] == nil {
 				bodies[declared] = bodyOf(declared.Body, s.Block)
 			}
-			if declared == nil || !declared.IgnoreAllChanges {
-				secrets = realSecrets(c.After, s, bodies[declared])
-			}
+			secrets = realSecrets(c, s, bodies[declared])
 		}
 		if c.Addr.Mode != addr.Ephemeral {
 			r.Values, r.Sensitive = members(c.After.Value), sensitiveShape(c.After.Value, secrets)
@@ -60,11 +58,10 @@ func plannedOutput(o *plan.OutputChange) output {
 // realSecrets is for a read or the replacement of an untainted object, whose planned values
 // in OpenTofu lack the marks that the schema declares. It follows that only where nothing
 // is given away: the value is null, still to be computed, or spelt out in the configuration.
-func realSecrets(after plan.Value, s *schema.Resource, written body) *pathtree.Tree {
-	declared := s.SensitivePaths(after.Value)
-	isDeclared := pathtree.New(declared)
-	return pathtree.New(slices.DeleteFunc(slices.Concat(after.Sensitive, declared), func(path cty.Path) bool {
-		v, err := path.Apply(after.Value)
+func realSecrets(c *plan.Change, s *schema.Resource, written body) *pathtree.Tree {
+	isDeclared := pathtree.New(c.SchemaOnly)
+	return pathtree.New(slices.DeleteFunc(c.AfterSecrets(s), func(path cty.Path) bool {
+		v, err := path.Apply(c.After.Value)
 		if err != nil || !isDeclared.Follow(path).Here() {
 			return false
 		}

@@ -13,7 +13,9 @@ import (
 // Tree holds paths. The nil Tree holds none. An attribute, a map key and an
 // index are all steps by name, as they are in JSON.
 type Tree struct {
-	here     bool
+	here bool
+	// open is set where the paths go on by an unknown key, into every element of a set.
+	open     bool
 	children map[string]*Tree
 }
 
@@ -47,7 +49,9 @@ func (t *Tree) with(path cty.Path) *Tree {
 	if t.children == nil {
 		t.children = map[string]*Tree{}
 	}
-	name := Name(StepKey(path[0]))
+	key := StepKey(path[0])
+	name := Name(key)
+	t.open = t.open || !key.IsKnown()
 	t.children[name] = t.children[name].with(path[1:])
 	return t
 }
@@ -75,8 +79,10 @@ func Name(key cty.Value) string {
 // Here reports whether a path ends at t.
 func (t *Tree) Here() bool { return t != nil && t.here }
 
-// Covers reports whether a path names all of v. One that leads into a set names the whole set.
-func (t *Tree) Covers(v cty.Value) bool { return t != nil && (t.here || v.Type().IsSetType()) }
+// Covers reports whether a path names all of v. One that leads into a set by a known key names the whole set.
+func (t *Tree) Covers(v cty.Value) bool {
+	return t != nil && (t.here || v.Type().IsSetType() && !t.open)
+}
 
 // Child holds the rest of the paths that go on by a name.
 func (t *Tree) Child(name string) *Tree {
@@ -98,6 +104,9 @@ func (t *Tree) Follow(path cty.Path) *Tree {
 func (t *Tree) Index(i int) *Tree {
 	if t == nil {
 		return nil
+	}
+	if t.open {
+		return t.children[""]
 	}
 	return t.children[strconv.Itoa(i)]
 }
