@@ -1,0 +1,83 @@
+// Package compare runs Loam and OpenTofu on random input, and fails where they differ. docs/reliability.md has the method.
+//
+//	go test ./e2e/compare -run TestHistories -seed 1000 -histories 500 -records /tmp/records
+package compare
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	histories = flag.Uint64("histories", 8*effort, "how many histories to run")
+	records   = flag.String("records", "", "a folder that keeps each history with what OpenTofu made of it, so that only Loam runs the next time")
+	tries     = flag.Int("shrink", 150, "how many smaller histories to try after a difference")
+)
+
+// A record is a history with OpenTofu's outcome of each step.
+type record struct {
+	history
+	Outcomes []outcome
+}
+
+func TestHistories(t *testing.T) {
+	l := newLab(t)
+	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
+		r := l.recordOf(seed)
+		if found := l.replay(r); len(found) > 0 {
+			r, found = l.shrink(r, found, *tries)
+			t.Errorf("seed %d differs:\n%s", seed, r.script(found))
+		} else {
+			t.Logf("seed %d agrees", seed)
+		}
+	}
+}
+
+// record runs a history with OpenTofu.
+func (l *lab) record(h history) record {
+	r := record{history: h}
+	for i, s := range h.Steps {
+		r.Outcomes = append(r.Outcomes, l.run(l.tofu, s, r.before(i)))
+	}
+	return r
+}
+
+func (r record) before(step int) world {
+	if step == 0 {
+		return world{}
+	}
+	return r.Outcomes[step-1].world
+}
+
+// replay has Loam take each step from where OpenTofu took it, so that one difference does not lead to others.
+func (l *lab) replay(r record) (found []difference) {
+	for i, s := range r.Steps {
+		t := trial{step: s, number: i, legacy: r.Legacy, before: r.before(i), tofu: r.Outcomes[i], loam: l.run(l.loam, s, r.before(i))}
+		found = append(found, t.differences()...)
+	}
+	return found
+}
+
+func (l *lab) recordOf(seed uint64) (r record) {
+	if *records == "" {
+		return l.record(generate(seed))
+	}
+	name := fmt.Sprint(seed, ".json")
+	kept, err := os.ReadFile(filepath.Join(*records, name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		l.check(errors.Join(err, json.Unmarshal(kept, &r)))
+		return r
+	}
+	r = l.record(generate(seed))
+	kept, err = json.Marshal(r)
+	l.check(err)
+	l.write(*records, map[string]string{name: string(kept)})
+	return r
+}

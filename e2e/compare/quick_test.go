@@ -1,0 +1,5 @@
+//go:build !full
+
+package compare
+
+const effort = 1
