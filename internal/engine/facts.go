@@ -34,7 +34,7 @@ func gatherFacts(program *eval.Program, selected []bool) []*facts {
 		return list
 	}
 
-	all := make([]*facts, len(program.Nodes))
+	all, lists := make([]*facts, len(program.Nodes)), addressLists{}
 	// upTo holds the resources that come before each node, and the node itself.
 	upTo := make([]ranks, len(program.Nodes))
 	for _, node := range program.Order {
@@ -44,13 +44,10 @@ func gatherFacts(program *eval.Program, selected []bool) []*facts {
 		if !ok {
 			continue
 		}
-		f, before := &facts{leaf: !r.Referenced}, resources(upTo[id])
+		f := &facts{leaf: !r.Referenced, dependencies: lists.of(upTo[id], byRank)}
 		all[id] = f
-		for _, dependency := range before {
-			f.dependencies = append(f.dependencies, dependency.Addr)
-		}
 		if r.Addr.Mode != addr.Managed {
-			if f.waitsFor = before; len(r.Preconditions)+len(r.Postconditions) == 0 {
+			if f.waitsFor = resources(upTo[id]); len(r.Preconditions)+len(r.Postconditions) == 0 {
 				f.waitsFor = explicitDependencies(r, func(n eval.Node) []*eval.Resource { return resources(upTo[n.Declaration().ID]) })
 			}
 		}
@@ -59,6 +56,23 @@ func gatherFacts(program *eval.Program, selected []bool) []*facts {
 	}
 	spread(program, all, selected)
 	return all
+}
+
+// addressLists gives the resources that share a set one list of its addresses. It knows a set by its first element's place.
+type addressLists map[*int32][]addr.ConfigResource
+
+func (l addressLists) of(set ranks, byRank []*eval.Resource) []addr.ConfigResource {
+	if len(set) == 0 {
+		return nil
+	}
+	if l[&set[0]] == nil {
+		list := make([]addr.ConfigResource, len(set))
+		for i, rank := range set {
+			list[i] = byRank[rank].Addr
+		}
+		l[&set[0]] = list
+	}
+	return l[&set[0]]
 }
 
 func rankResources(program *eval.Program) (byRank []*eval.Resource, rankOf []int32) {
