@@ -46,7 +46,7 @@ func (p *planner) planDestroy() {
 		needed = append(needed, needs...)
 		t.add(func() bool { return p.destroyAll(r, entries) }, needs...)
 	}
-	p.addStoredValues(t, needed, p.result.Prior.Clone())
+	p.addStoredValues(t, needed, p.result.Prior)
 	earlier := len(p.leases.open)
 	p.run(t)
 	for _, l := range p.leases.open[earlier:] {

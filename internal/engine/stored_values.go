@@ -63,7 +63,6 @@ func mayBeEmpty(scope *eval.Scope, r *eval.Resource) bool {
 // addStoredValues gives tasks to the nodes that roots need, with resources
 // taken from a state instead of being planned: the way a destroy evaluates.
 func (w *walk) addStoredValues(t *tasks, roots []int, s *state.State) {
-	values := valuesOf(s)
 	needs := func(id int) []int {
 		r, ok := w.program.Nodes[id].(*eval.Resource)
 		if !ok || r.Addr.Mode == addr.Ephemeral {
@@ -74,7 +73,14 @@ func (w *walk) addStoredValues(t *tasks, roots []int, s *state.State) {
 		}
 		return needsOf(r.Module, nil)
 	}
-	for id, needed := range graph.Reach(len(w.program.Nodes), roots, needs) {
+	reached, used := graph.Reach(len(w.program.Nodes), roots, needs), state.New()
+	for at, record := range s.Objects {
+		if r := w.program.Resources[at.Config()]; r != nil && reached[r.ID] {
+			used.Objects[at] = record
+		}
+	}
+	values := valuesOf(used)
+	for id, needed := range reached {
 		if !needed {
 			continue
 		}
