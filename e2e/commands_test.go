@@ -34,6 +34,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"needs":  positive(1, needs),
 		"order":  positive(0, order),
 		"tfe":    positive(1, standInCommand),
+		"same":   positive(3, same),
 		"unpack": positive(1, unpack),
 	}
 }
@@ -145,6 +146,17 @@ func checkJSON(ts *testscript.TestScript, negated bool, args []string) {
 	if matches == negated {
 		shown, _ := json.Marshal(got)
 		ts.Fatalf("%s is %s (present: %t)", args[1], shown, ok)
+	}
+}
+
+// same FILE FILE PATH... checks that two JSON documents have equal values at each path.
+func same(ts *testscript.TestScript, args []string) {
+	first, second := parseJSON(ts, ts.ReadFile(args[0])), parseJSON(ts, ts.ReadFile(args[1]))
+	for _, path := range args[2:] {
+		a, found := descend(first, strings.Split(path, "."))
+		if b, _ := descend(second, strings.Split(path, ".")); !found || !reflect.DeepEqual(a, b) {
+			ts.Fatalf("at %s, one has %v and the other %v", path, a, b)
+		}
 	}
 }
 

@@ -31,6 +31,9 @@ func driftCommand() *command {
 
 func (a *app) drift(ctx context.Context, what *planFlags, asJSON bool) hcl.Diagnostics {
 	options, diags := what.options()
+	if options.RefreshChanged {
+		return conflict("The drift command must read every object, so it cannot use -refresh=changed.")
+	}
 	if options.Mode != plan.Normal || options.SkipRefresh || len(options.Replace) > 0 {
 		return conflict("The drift command only reads objects, so it takes no -destroy, -refresh, -refresh-only or -replace.")
 	}

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"flag"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -14,10 +16,27 @@ import (
 
 // planFlags holds the flags that say what to plan.
 type planFlags struct {
-	destroy, refreshOnly, refresh bool
-	allowDeferral                 bool
-	targets, excludes             selection
-	replace                       *[]string
+	destroy, refreshOnly bool
+	refresh              refreshFlag
+	allowDeferral        bool
+	targets, excludes    selection
+	replace              *[]string
+}
+
+// refreshFlag is "true", "false" or "changed".
+type refreshFlag string
+
+func (r *refreshFlag) IsBoolFlag() bool { return true }
+func (r *refreshFlag) String() string   { return string(*r) }
+
+func (r *refreshFlag) Set(value string) error {
+	if on, err := strconv.ParseBool(value); err == nil {
+		value = strconv.FormatBool(on)
+	} else if value != "changed" {
+		return errors.New("it must be true, false or changed")
+	}
+	*r = refreshFlag(value)
+	return nil
 }
 
 // selection is the addresses of -target or -exclude, and the files that list more.
@@ -41,13 +60,15 @@ func (a *app) planningFlags(flags *flag.FlagSet) *planFlags {
 	a.parallelismFlag(flags)
 	a.showSensitiveFlag(flags)
 	f := &planFlags{
+		refresh:  "true",
 		targets:  selectionFlags(flags, "target", "Plan only this module, resource or instance `address`, and what it depends on."),
 		excludes: selectionFlags(flags, "exclude", "Leave out this module, resource or instance `address`, and what depends on it."),
 		replace:  listFlag(flags, "replace", "Replace the instance at this `address` even if it needs no change. May be repeated."),
 	}
 	flags.BoolVar(&f.destroy, "destroy", false, "Plan to destroy every managed object.")
 	flags.BoolVar(&f.refreshOnly, "refresh-only", false, "Plan only to record what has changed outside Loam.")
-	flags.BoolVar(&f.refresh, "refresh", true, "Trust the state instead of reading each object. This is faster, and misses drift.")
+	flags.Var(&f.refresh, "refresh", "Trust the state instead of reading each object. This is faster, and misses drift. "+
+		"With -refresh=changed, read only the objects that would change and those that they refer to.")
 	flags.BoolVar(&f.allowDeferral, "allow-deferral", false,
 		"Leave for a later round the resources whose count, for_each or provider is not known until apply.")
 	return f
@@ -63,18 +84,22 @@ func selectionFlags(flags *flag.FlagSet, name, usage string) selection {
 
 // given reports whether any flag asks for more than the usual plan.
 func (f *planFlags) given() bool {
-	return f.destroy || f.refreshOnly || !f.refresh || f.targets.given() || f.excludes.given() || len(*f.replace) > 0
+	return f.destroy || f.refreshOnly || f.refresh != "true" || f.targets.given() || f.excludes.given() || len(*f.replace) > 0
 }
 
 func (s selection) given() bool { return len(*s.addresses)+len(*s.files) > 0 }
 
 // options checks the flags against each other, and parses their addresses.
 func (f *planFlags) options() (plan.Options, hcl.Diagnostics) {
-	options := plan.Options{Mode: plan.Normal, SkipRefresh: !f.refresh, AllowDeferral: f.allowDeferral}
+	options := plan.Options{
+		Mode: plan.Normal, SkipRefresh: f.refresh == "false", RefreshChanged: f.refresh == "changed", AllowDeferral: f.allowDeferral,
+	}
 	switch {
 	case f.destroy && f.refreshOnly:
 		return options, conflict("A plan cannot both destroy and only refresh.")
-	case f.refreshOnly && !f.refresh:
+	case options.RefreshChanged && (f.destroy || f.refreshOnly):
+		return options, conflict("A plan that destroys or only refreshes concerns every object, so it cannot use -refresh=changed.")
+	case f.refreshOnly && options.SkipRefresh:
 		return options, conflict("With -refresh=false, a plan that only refreshes would have nothing to do.")
 	case len(*f.replace) > 0 && (f.destroy || f.refreshOnly):
 		return options, conflict("A plan that destroys or only refreshes cannot use -replace.")

@@ -25,6 +25,9 @@ func refreshCommand() *command {
 
 func (a *app) refresh(ctx context.Context, what *planFlags) hcl.Diagnostics {
 	options, diags := what.options()
+	if options.RefreshChanged {
+		return conflict("The refresh command reads every object, so it cannot use -refresh=changed.")
+	}
 	if diags = a.dir.keepWarnings(diags); diags != nil {
 		return diags
 	}

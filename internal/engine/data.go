@@ -72,6 +72,21 @@ func (p *planner) mustWait(inst *instance) bool {
 // readData reads a data source whose configuration is known. In a check
 // block a failure is only a warning, and stores nothing but the arguments.
 func (w *walk) readData(inst *instance, config plan.Value) (object, *state.Object, bool) {
+	result, diags := recall(w.rounds, inst.client, inquiry[object]{"read", inst.at.Current()}, func() (object, hcl.Diagnostics) {
+		return w.fetchData(inst, config)
+	}, config)
+	if !w.report(w.blameCheck(inst, inst.locate(diags))) {
+		return object{}, nil, false
+	}
+	// The state of a data source does not repeat what its schema calls sensitive.
+	record, ok := w.store(inst.at.Current(), object{result.Object, config.Sensitive}, inst.Schema, w.recordLike(inst, nil))
+	if diags.HasErrors() {
+		result = inst.pending(config)
+	}
+	return result, record, ok
+}
+
+func (w *walk) fetchData(inst *instance, config plan.Value) (object, hcl.Diagnostics) {
 	end := w.track(event.Read, inst.at.Current(), object{})
 	value, diags := inst.client.ReadData(provider.WithSubject(w.ctx, inst.at), inst.Addr.Type, config.Value, inst.meta)
 	if !diags.HasErrors() && (value.IsNull() || !value.IsWhollyKnown()) {
@@ -82,15 +97,8 @@ func (w *walk) readData(inst *instance, config plan.Value) (object, *state.Objec
 		value = config.Value
 	}
 	result := newObject(inst.Schema, provider.Object{Type: inst.Addr.Type, Value: value}, config.Sensitive)
-	if end(!diags.HasErrors(), result); !w.report(w.blameCheck(inst, inst.locate(diags))) {
-		return object{}, nil, false
-	}
-	// The state of a data source does not repeat what its schema calls sensitive.
-	record, ok := w.store(inst.at.Current(), object{result.Object, config.Sensitive}, inst.Schema, w.recordLike(inst, nil))
-	if diags.HasErrors() {
-		result = inst.pending(config)
-	}
-	return result, record, ok
+	end(!diags.HasErrors(), result)
+	return result, diags
 }
 
 // pending is what is known of a data source or ephemeral resource before it is read.

@@ -5,6 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
 	"loam/internal/eval"
 	"loam/internal/event"
 	"loam/internal/graph"
@@ -24,6 +27,8 @@ type lease struct {
 	provider.Lease
 	timer    *time.Timer
 	released bool
+	// diags are those of the renewals, which belong to no walk.
+	diags hcl.Diagnostics
 }
 
 // openAll opens every instance of an ephemeral resource.
@@ -45,11 +50,17 @@ func (w *walk) openEphemeral(inst *instance, wait bool) bool {
 	if wait || !config.IsWhollyKnown() {
 		return w.settle(inst, inst.pending(config))
 	}
+	value, diags := recall(w.rounds, inst.client, inquiry[cty.Value]{"open", inst.at.Current()}, func() (cty.Value, hcl.Diagnostics) {
+		return w.takeLease(inst, config.Value)
+	}, config)
+	return w.report(inst.locate(diags)) && w.settle(inst, newObject(inst.Schema, provider.Object{Value: value}, config.Sensitive))
+}
+
+func (w *walk) takeLease(inst *instance, config cty.Value) (cty.Value, hcl.Diagnostics) {
 	end := w.track(event.Open, inst.at.Current(), object{})
-	value, granted, diags := inst.client.Open(w.ctx, inst.Addr.Type, config.Value)
-	ok := w.report(inst.locate(diags))
-	if end(ok, object{}); !ok {
-		return false
+	value, granted, diags := inst.client.Open(w.ctx, inst.Addr.Type, config)
+	if end(!diags.HasErrors(), object{}); diags.HasErrors() {
+		return value, diags
 	}
 	l := &lease{inst: inst, Lease: granted}
 	w.leases.mu.Lock()
@@ -58,7 +69,7 @@ func (w *walk) openEphemeral(inst *instance, wait bool) bool {
 	l.mu.Lock()
 	w.scheduleRenewal(l)
 	l.mu.Unlock()
-	return w.settle(inst, newObject(inst.Schema, provider.Object{Value: value}, config.Sensitive))
+	return value, diags
 }
 
 func (s *session) scheduleRenewal(l *lease) {
@@ -75,8 +86,8 @@ func (s *session) renew(l *lease) {
 	}
 	end := s.track(event.Renew, l.inst.at.Current(), object{})
 	renewed, diags := l.inst.client.Renew(s.ctx, l.Lease)
-	ok := s.report(l.inst.locate(diags))
-	if end(ok, object{}); ok {
+	l.diags = append(l.diags, l.inst.locate(diags)...)
+	if end(!diags.HasErrors(), object{}); !diags.HasErrors() {
 		l.Lease = renewed
 		s.scheduleRenewal(l)
 	}
@@ -89,6 +100,7 @@ func (s *session) releaseLeases() {
 		if l.released = true; l.timer != nil {
 			l.timer.Stop()
 		}
+		s.report(l.diags)
 		end := s.track(event.Close, l.inst.at.Current(), object{})
 		end(s.report(l.inst.locate(l.inst.client.Release(s.ctx, l.Lease))), object{})
 		l.mu.Unlock()

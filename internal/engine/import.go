@@ -199,28 +199,13 @@ func (p *planner) checkImportsWereUsed() (diags hcl.Diagnostics) {
 // importObject finds an existing object, reads it, and puts it in the prior state.
 func (p *planner) importObject(inst *instance, target *importTarget) (*entry, bool) {
 	at := inst.at.Current()
-	end := p.announce(event.Event{Op: event.Import, Object: at, IDKey: "id", ID: target.ID})
-	found, diags := inst.client.Import(p.ctx, inst.Addr.Type, target.ID, target.Identity)
-	found = slices.DeleteFunc(found, func(o provider.Object) bool { return o.Type != inst.Addr.Type })
-	if !diags.HasErrors() && (len(found) != 1 || found[0].Value.IsNull()) {
-		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import "+at.String(), "The provider found %d objects, where one is needed.", len(found))...)
-	}
-	end(!diags.HasErrors(), "id", target.ID)
-
-	e := &entry{at: at, previous: inst.at, loaded: true}
-	if !diags.HasErrors() {
-		var more hcl.Diagnostics
-		found[0].Value = cty.UnknownAsNull(found[0].Value)
-		e.current, more = p.read(inst.Resource, at, inst.client, inst.Schema, newObject(inst.Schema, found[0], nil))
-		diags = append(diags, more...)
-	}
-	if !diags.HasErrors() && !e.current.exists() {
-		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import non-existent remote object",
-			"The provider found nothing to import as %s. Check the id, and the provider's region or account.", at)...)
-	}
+	found, diags := recall(p.rounds, inst.client, inquiry[object]{"import " + target.ID, at}, func() (object, hcl.Diagnostics) {
+		return p.findObject(inst, target)
+	}, plan.Value{Value: target.Identity})
 	if !p.report(locate(diags, nil, at.String())) {
 		return nil, false
 	}
+	e := &entry{at: at, previous: inst.at, loaded: true, current: found}
 	// What the configuration hides stays hidden from the start, so that hiding it is no change.
 	if inst.Body != nil {
 		config, _ := inst.evaluate() // its errors come when it is planned
@@ -231,6 +216,29 @@ func (p *planner) importObject(inst *instance, target *importTarget) (*entry, bo
 		p.setPrior(at, e.record)
 	}
 	return e, ok
+}
+
+func (p *planner) findObject(inst *instance, target *importTarget) (current object, _ hcl.Diagnostics) {
+	at := inst.at.Current()
+	end := p.announce(event.Event{Op: event.Import, Object: at, IDKey: "id", ID: target.ID})
+	found, diags := inst.client.Import(p.ctx, inst.Addr.Type, target.ID, target.Identity)
+	found = slices.DeleteFunc(found, func(o provider.Object) bool { return o.Type != inst.Addr.Type })
+	if !diags.HasErrors() && (len(found) != 1 || found[0].Value.IsNull()) {
+		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import "+at.String(), "The provider found %d objects, where one is needed.", len(found))...)
+	}
+	end(!diags.HasErrors(), "id", target.ID)
+
+	if !diags.HasErrors() {
+		var more hcl.Diagnostics
+		found[0].Value = cty.UnknownAsNull(found[0].Value)
+		current, more = p.read(inst.Resource, at, inst.client, inst.Schema, newObject(inst.Schema, found[0], nil))
+		diags = append(diags, more...)
+	}
+	if !diags.HasErrors() && !current.exists() {
+		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import non-existent remote object",
+			"The provider found nothing to import as %s. Check the id, and the provider's region or account.", at)...)
+	}
+	return current, diags
 }
 
 // explicitProvider is the provider argument that a generated block needs, or empty if its type implies it.

@@ -165,7 +165,10 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 	if diags = append(diags, more...); diags.HasErrors() {
 		return plan.Value{}, diags
 	}
-	return config, append(diags, inst.locate(inst.client.ValidateResource(w.ctx, inst.kind(), config.Value))...)
+	_, more = recall(w.rounds, inst.client, inquiry[struct{}]{"validate", inst.at.Current()}, func() (struct{}, hcl.Diagnostics) {
+		return struct{}{}, inst.client.ValidateResource(w.ctx, inst.kind(), config.Value)
+	}, config)
+	return config, append(diags, inst.locate(more)...)
 }
 
 // evaluate gives the value of the instance's body, which must be fit to be stored.

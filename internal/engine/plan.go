@@ -65,7 +65,12 @@ func (s *session) plan(stored, start *state.State, req Request) *plan.Plan {
 	if req.Mode == plan.Destroy {
 		p.planDestroy()
 	} else {
-		if p.planAll(); !s.failed() && !s.stopping() {
+		if req.RefreshChanged {
+			p = p.planInRounds(moved.From)
+		} else {
+			p.planAll()
+		}
+		if !s.failed() && !s.stopping() {
 			s.report(moved.Check(p.declared(), p.moduleInstances))
 		}
 		// Whatever had an instance was validated with real values.
@@ -108,7 +113,7 @@ type planner struct {
 
 // progress is what planning one node came to.
 type progress struct {
-	done, validated, deferred bool
+	done, failed, validated, deferred bool
 	// blocks holds a resource's instances.
 	blocks []*block
 	// firing has an entry for each module instance in which a resource has a
@@ -118,7 +123,7 @@ type progress struct {
 
 func (s *session) newPlanner(stored, start *state.State, req Request, moved map[addr.Instance]addr.Instance) (*planner, bool) {
 	result := &plan.Plan{
-		Options: req.Options, Timestamp: time.Now().UTC().Truncate(time.Second),
+		Options: req.Options, Timestamp: s.began.UTC().Truncate(time.Second),
 		Stored: stored, Prior: start, Schemas: s.program.Schemas,
 	}
 	if !s.report(s.keepInputs(result, req.Inputs)) {
@@ -262,7 +267,7 @@ func (p *planner) visit(node eval.Node) (ok bool) {
 	default:
 		ok = p.evaluate(n)
 	}
-	progress.done, progress.deferred = ok, progress.deferred || p.startsDeferral(node)
+	progress.done, progress.failed, progress.deferred = ok, !ok, progress.deferred || p.startsDeferral(node)
 	return ok
 }
 

@@ -33,9 +33,7 @@ func (w *walk) propose(inst *instance, prior object, config plan.Value) (proposa
 	} else {
 		desired = ignoreChanges(inst, prior, desired)
 	}
-	result, diags := inst.client.Plan(w.ctx, provider.PlanRequest{
-		Prior: prior.Object, Proposed: shape.Propose(prior.Value, desired), Config: desired, Meta: inst.meta,
-	})
+	result, diags := w.askForPlan(inst, prior, desired)
 	if diags.HasErrors() {
 		return proposal{}, inst.locate(diags)
 	}
@@ -61,6 +59,18 @@ func (w *walk) propose(inst *instance, prior object, config plan.Value) (proposa
 		planned.replacePaths, problems = changedPaths(shape, prior, result)
 	}
 	return planned, inst.locate(append(diags, providerFault(inst.client, "Provider produced invalid plan", inst.at.Current(), problems...)...))
+}
+
+func (w *walk) askForPlan(inst *instance, prior object, desired cty.Value) (provider.Result, hcl.Diagnostics) {
+	q := inquiry[provider.Result]{"create " + string(prior.Private), inst.at.Current()}
+	if prior.exists() {
+		q.kind = "update " + string(prior.Private)
+	}
+	return recall(w.rounds, inst.client, q, func() (provider.Result, hcl.Diagnostics) {
+		return inst.client.Plan(w.ctx, provider.PlanRequest{
+			Prior: prior.Object, Proposed: inst.Schema.Propose(prior.Value, desired), Config: desired, Meta: inst.meta,
+		})
+	}, plan.Value{Value: desired}, prior.planValue(), plan.Value{Value: prior.Identity})
 }
 
 func ignoreChanges(inst *instance, prior object, value cty.Value) cty.Value {

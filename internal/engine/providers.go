@@ -17,7 +17,8 @@ import (
 // client is a configured instance of a provider.
 type client struct {
 	provider.Provider
-	addr addr.ProviderInstance
+	addr   addr.ProviderInstance
+	config cty.Value
 }
 
 // warm starts the providers among the nodes that a walk is about to visit.
@@ -52,7 +53,7 @@ func (w *walk) configureProvider(p *eval.Provider) bool {
 				w.leaveUnconfigured(p)
 				return true
 			}
-			c := &client{addr: addr.ProviderInstance{ProviderConfig: p.Addr, Key: instance.Key}}
+			c := &client{addr: addr.ProviderInstance{ProviderConfig: p.Addr, Key: instance.Key}, config: config}
 			c.Provider, diags = w.startProvider(c.addr, config)
 			w.clientsMu.Lock()
 			defer w.clientsMu.Unlock()

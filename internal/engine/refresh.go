@@ -28,6 +28,7 @@ type entry struct {
 	// loaded is set once current is the object as its provider now sees it.
 	loaded, broken bool
 	current        object
+	client         *client
 	// lastSeen is the stored value of an object that is gone.
 	lastSeen cty.Value
 }
@@ -82,13 +83,13 @@ func (p *planner) refresh(r *eval.Resource, e *entry, c *client) bool {
 		return report(diag.Errorf(diag.Nowhere, "Unknown resource type in state",
 			"The state holds %s, but the provider %s has no such type.", e.at, c.addr.Provider.Short()))
 	}
-	upgraded, diags := p.upgrade(e, c, shape)
+	upgraded, diags := recall(p.rounds, c, inquiry[object]{"upgrade", e.at}, func() (object, hcl.Diagnostics) { return p.upgrade(e, c, shape) })
 	if !report(diags) {
 		return false
 	}
-	e.current = upgraded
-	if !p.request.SkipRefresh {
-		if e.current, diags = p.read(r, e.at, c, shape, upgraded); !report(diags) {
+	e.current, e.client = upgraded, c
+	if p.reads(e.at) {
+		if e.current, diags = p.readOnce(r, e, shape); !report(diags) {
 			return false
 		}
 	}
@@ -137,6 +138,13 @@ func (p *planner) upgrade(e *entry, c *client, shape *schema.Resource) (object, 
 	return newObject(shape, upgraded, record.Sensitive), diags
 }
 
+// readOnce reads an upgraded object, unless an earlier round has.
+func (p *planner) readOnce(r *eval.Resource, e *entry, shape *schema.Resource) (object, hcl.Diagnostics) {
+	return recall(p.rounds, e.client, inquiry[object]{"read", e.at}, func() (object, hcl.Diagnostics) {
+		return p.read(r, e.at, e.client, shape, e.current)
+	})
+}
+
 // read asks what has become of an object.
 func (p *planner) read(r *eval.Resource, at addr.Object, c *client, shape *schema.Resource, last object) (object, hcl.Diagnostics) {
 	meta, _ := p.metaOf(r)
@@ -162,7 +170,7 @@ func (p *planner) noteDrift(e *entry, c *client, stored object) {
 	}
 	if !e.current.exists() {
 		drift.Action = plan.Delete
-	} else if !schema.Equal(stored.Value, e.current.Value) || !p.request.SkipRefresh && gainsSecrets(e) {
+	} else if !schema.Equal(stored.Value, e.current.Value) || p.reads(e.at) && gainsSecrets(e.record, e.current) {
 		drift.Action = plan.Update
 	}
 	if drift.Matters() && e.at.Deposed == "" {
@@ -173,6 +181,6 @@ func (p *planner) noteDrift(e *entry, c *client, stored object) {
 }
 
 // gainsSecrets reports whether the state lacks marks that the object's schema asks for, which counts as drift.
-func gainsSecrets(e *entry) bool {
-	return len(mark.Union(e.record.Sensitive, e.current.Sensitive)) > len(e.record.Sensitive)
+func gainsSecrets(record *state.Object, current object) bool {
+	return len(mark.Union(record.Sensitive, current.Sensitive)) > len(record.Sensitive)
 }

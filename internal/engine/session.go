@@ -27,6 +27,7 @@ type session struct {
 	// interrupt is cancelled to start nothing new. Provider calls get ctx, which never is.
 	interrupt, ctx context.Context
 	halt           context.CancelFunc
+	began          time.Time
 
 	program  *eval.Program
 	removals moves.Removed
@@ -34,6 +35,8 @@ type session struct {
 	stillDeclared hcl.Diagnostics
 	processes     *processes
 	leases        leases
+	// rounds is nil without -refresh=changed.
+	rounds *rounds
 	// slots holds a token for each provider operation under way.
 	slots chan struct{}
 
@@ -47,7 +50,7 @@ func (e *Engine) open(ctx context.Context, s *state.State, generate bool) (*sess
 	if parallelism <= 0 {
 		parallelism = DefaultParallelism
 	}
-	se := &session{Engine: e, ctx: context.WithoutCancel(ctx), slots: make(chan struct{}, parallelism)}
+	se := &session{Engine: e, ctx: context.WithoutCancel(ctx), began: time.Now(), slots: make(chan struct{}, parallelism)}
 	se.interrupt, se.halt = context.WithCancel(ctx)
 	se.processes = newProcesses(ctx, e.Providers)
 	if !se.report(e.Config.Validate()) {

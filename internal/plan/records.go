@@ -16,25 +16,27 @@ import (
 
 // storedPlan is a Plan without its states and schemas, which are members of their own.
 type storedPlan struct {
-	Mode          Mode                      `json:"mode"`
-	Targets       []string                  `json:"targets,omitempty"`
-	Excludes      []string                  `json:"excludes,omitempty"`
-	Replace       []string                  `json:"replace,omitempty"`
-	SkipRefresh   bool                      `json:"skip_refresh,omitempty"`
-	Timestamp     time.Time                 `json:"timestamp"`
-	Errored       bool                      `json:"errored,omitempty"`
-	Variables     map[string]*storedValue   `json:"variables,omitempty"`
-	Ephemeral     []string                  `json:"ephemeral,omitempty"`
-	Changes       []storedChange            `json:"changes,omitempty"`
-	Drift         []storedChange            `json:"drift,omitempty"`
-	Ignored       []storedChange            `json:"ignored_drift,omitempty"`
-	Outputs       []storedOutput            `json:"outputs,omitempty"`
-	Relevant      []storedAttribute         `json:"relevant,omitempty"`
-	Checks        []state.Check             `json:"checks,omitempty"`
-	AllowDeferral bool                      `json:"allow_deferral,omitempty"`
-	Deferred      map[string]DeferralReason `json:"deferred,omitempty"`
-	Held          []storedObject            `json:"held,omitempty"`
-	Types         []json.RawMessage         `json:"types"`
+	Mode           Mode                      `json:"mode"`
+	Targets        []string                  `json:"targets,omitempty"`
+	Excludes       []string                  `json:"excludes,omitempty"`
+	Replace        []string                  `json:"replace,omitempty"`
+	SkipRefresh    bool                      `json:"skip_refresh,omitempty"`
+	RefreshChanged bool                      `json:"refresh_changed,omitempty"`
+	Unread         int                       `json:"unread,omitempty"`
+	Timestamp      time.Time                 `json:"timestamp"`
+	Errored        bool                      `json:"errored,omitempty"`
+	Variables      map[string]*storedValue   `json:"variables,omitempty"`
+	Ephemeral      []string                  `json:"ephemeral,omitempty"`
+	Changes        []storedChange            `json:"changes,omitempty"`
+	Drift          []storedChange            `json:"drift,omitempty"`
+	Ignored        []storedChange            `json:"ignored_drift,omitempty"`
+	Outputs        []storedOutput            `json:"outputs,omitempty"`
+	Relevant       []storedAttribute         `json:"relevant,omitempty"`
+	Checks         []state.Check             `json:"checks,omitempty"`
+	AllowDeferral  bool                      `json:"allow_deferral,omitempty"`
+	Deferred       map[string]DeferralReason `json:"deferred,omitempty"`
+	Held           []storedObject            `json:"held,omitempty"`
+	Types          []json.RawMessage         `json:"types"`
 }
 
 type storedObject struct {
@@ -85,18 +87,20 @@ type storedAttribute struct {
 func storePlan(p *Plan) (*storedPlan, error) {
 	w := newValueWriter()
 	stored := &storedPlan{
-		Mode:        p.Mode,
-		Targets:     mapSlice(p.Targets, addr.Target.String),
-		Excludes:    mapSlice(p.Excludes, addr.Target.String),
-		Replace:     mapSlice(p.Replace, addr.Instance.String),
-		SkipRefresh: p.SkipRefresh,
-		Timestamp:   p.Timestamp,
-		Errored:     p.Errored,
-		Variables:   map[string]*storedValue{},
-		Ephemeral:   p.Ephemeral,
-		Changes:     mapSlice(p.Changes, w.change),
-		Drift:       mapSlice(p.Drift, w.change),
-		Ignored:     mapSlice(p.Ignored, w.change),
+		Mode:           p.Mode,
+		Targets:        mapSlice(p.Targets, addr.Target.String),
+		Excludes:       mapSlice(p.Excludes, addr.Target.String),
+		Replace:        mapSlice(p.Replace, addr.Instance.String),
+		SkipRefresh:    p.SkipRefresh,
+		RefreshChanged: p.RefreshChanged,
+		Unread:         p.Unread,
+		Timestamp:      p.Timestamp,
+		Errored:        p.Errored,
+		Variables:      map[string]*storedValue{},
+		Ephemeral:      p.Ephemeral,
+		Changes:        mapSlice(p.Changes, w.change),
+		Drift:          mapSlice(p.Drift, w.change),
+		Ignored:        mapSlice(p.Ignored, w.change),
 		Outputs: mapSlice(p.Outputs, func(o *OutputChange) storedOutput {
 			return storedOutput{o.Name, o.Action, w.value("", o.Before), w.value("", o.After), o.Sensitive, o.WasSensitive}
 		}),
@@ -163,15 +167,17 @@ func restorePlan(stored *storedPlan) (*Plan, error) {
 	}
 	p := &Plan{
 		Options: Options{
-			Mode:          oneOf(r, stored.Mode, Normal, Destroy, RefreshOnly),
-			Targets:       mapSlice(stored.Targets, r.target),
-			Excludes:      mapSlice(stored.Excludes, r.target),
-			Replace:       mapSlice(stored.Replace, r.instance),
-			SkipRefresh:   stored.SkipRefresh,
-			AllowDeferral: stored.AllowDeferral,
+			Mode:           oneOf(r, stored.Mode, Normal, Destroy, RefreshOnly),
+			Targets:        mapSlice(stored.Targets, r.target),
+			Excludes:       mapSlice(stored.Excludes, r.target),
+			Replace:        mapSlice(stored.Replace, r.instance),
+			SkipRefresh:    stored.SkipRefresh,
+			RefreshChanged: stored.RefreshChanged,
+			AllowDeferral:  stored.AllowDeferral,
 		},
 		Timestamp: stored.Timestamp,
 		Errored:   stored.Errored,
+		Unread:    stored.Unread,
 		Variables: map[string]cty.Value{},
 		Ephemeral: stored.Ephemeral,
 		Changes:   mapSlice(stored.Changes, r.change),

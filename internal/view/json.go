@@ -45,6 +45,7 @@ type message struct {
 	Change     *jsonChange           `json:"change,omitempty"`
 	Changes    *jsonSummary          `json:"changes,omitempty"`
 	Outputs    map[string]jsonOutput `json:"outputs,omitzero"`
+	Unread     *int                  `json:"unread_objects,omitempty"`
 	testFields
 	Type string `json:"type"`
 }

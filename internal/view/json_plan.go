@@ -48,6 +48,9 @@ func (j *jsonView) Plan(p *plan.Plan) {
 	for _, resource := range p.DeferredResources() {
 		j.send(message{Type: "deferred_resource", Text: fmt.Sprintf("%s: Deferred (%s)", resource, p.Deferred[resource])})
 	}
+	if p.RefreshChanged {
+		j.send(message{Type: "unread_objects", Text: diff.Unread(p), Unread: &p.Unread})
+	}
 	counts := diff.Count(p)
 	j.send(message{Type: "change_summary", Text: "Plan: " + counts.String(), Changes: &jsonSummary{counts, "plan"}})
 	if len(p.Outputs) > 0 {

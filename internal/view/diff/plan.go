@@ -6,6 +6,7 @@ package diff
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 
@@ -96,6 +97,9 @@ func Plan(w io.Writer, p *plan.Plan, opts Options) error {
 	default:
 		g.noChanges("Your infrastructure matches the configuration.")
 	}
+	if p.RefreshChanged {
+		g.paragraph(Unread(p))
+	}
 	switch {
 	case p.Errored:
 		g.paragraph(g.color.Paint(term.BoldRed, "Planning failed.") + " This plan is incomplete and cannot be applied.")
@@ -103,6 +107,18 @@ func Plan(w io.Writer, p *plan.Plan, opts Options) error {
 		g.paragraph("Applying this refresh-only plan records these differences in the state, and changes no real object.")
 	}
 	return g.flush()
+}
+
+// Unread says what a plan with -refresh=changed has left out.
+func Unread(p *plan.Plan) string {
+	switch p.Unread {
+	case 0:
+		return "0 objects were not read: -refresh=changed needed them all."
+	case 1:
+		return "1 object was not read (-refresh=changed), so its drift is not shown."
+	default:
+		return fmt.Sprintf("%d objects were not read (-refresh=changed), so their drift is not shown.", p.Unread)
+	}
 }
 
 func (g *page) noChanges(why string) {

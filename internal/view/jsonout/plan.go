@@ -29,6 +29,7 @@ type planDocument struct {
 	Timestamp     string                   `json:"timestamp"`
 	Errored       bool                     `json:"errored"`
 	Deferred      []deferredResource       `json:"deferred_resources,omitempty"`
+	Unread        *int                     `json:"unread_objects,omitempty"`
 }
 
 type deferredResource struct {
@@ -53,6 +54,9 @@ func Plan(w io.Writer, p *plan.Plan, tree *config.Tree) error {
 		Changes: changesOf(p.Changes, p.Schemas), Drift: changesOf(shownDrift(p), p.Schemas), Outputs: outputChanges(p.Outputs),
 		Configuration: configurationOf(tree, p.Schemas), Checks: checksOf(p.Checks),
 		Timestamp: p.Timestamp.UTC().Format(time.RFC3339), Errored: p.Errored, Relevant: relevantAttributes(p),
+	}
+	if p.RefreshChanged {
+		doc.Unread = &p.Unread
 	}
 	for _, resource := range p.DeferredResources() {
 		doc.Deferred = append(doc.Deferred, deferredResource{resource.String(), p.Deferred[resource]})
