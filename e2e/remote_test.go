@@ -165,6 +165,8 @@ func TestRemoteRunsAreRefusedBeforeAnyUpload(t *testing.T) {
 		"plan -input=false":        {func(f *remoteFolder) { f.workspace.WorkingDirectory = "vs/prod" }, `working directory is "vs/prod"`},
 		"plan -var=x=1":            {nil, "undeclared variable"},
 		"plan -parallelism=3":      {nil, "cannot honour -parallelism"},
+		"plan -timings":            {nil, "cannot honour -timings"},
+		"plan -refresh=changed":    {nil, "cannot honour -refresh"},
 		"plan -exclude=a_b.c":      {nil, "cannot honour -exclude"},
 		"plan -state=s":            {nil, "-state"},
 		"apply -state-out=s":       {nil, "-state-out"},

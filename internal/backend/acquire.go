@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/timing"
 )
 
 const (
@@ -18,6 +19,7 @@ const (
 )
 
 func (s *Session) acquire(ctx context.Context) hcl.Diagnostics {
+	defer timing.Start(ctx, timing.Backend, "lock")()
 	defer s.reportIfSlow(false)()
 	info := NewLockInfo(s.opts.Operation)
 	if !s.store.Type.LockEndsWithProcess {
@@ -123,6 +125,7 @@ func (s *Session) release() hcl.Diagnostics {
 	}
 	if id != "" {
 		defer s.reportIfSlow(true)()
+		defer timing.Start(s.ctx, timing.Backend, "unlock")()
 		if err := s.store.Unlock(s.ctx, s.workspace, id); err != nil {
 			lease.abandon()
 			return diag.Errorf(diag.Nowhere, "Error releasing the state lock",

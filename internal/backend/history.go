@@ -15,6 +15,7 @@ import (
 	"loam/internal/state"
 	"loam/internal/state/journal"
 	"loam/internal/text"
+	"loam/internal/timing"
 )
 
 // head is what the session knows the backend to hold.
@@ -34,6 +35,7 @@ type head struct {
 // Read returns a workspace's stored state, or nil if there is none. It takes
 // no lock and looks at no journal. The cipher may be nil.
 func Read(ctx context.Context, b Backend, workspace string, cipher Cipher) (*state.State, error) {
+	defer timing.Start(ctx, timing.Backend, "read another state")()
 	stored, err := b.Read(ctx, workspace)
 	if err != nil {
 		return nil, err
@@ -62,6 +64,7 @@ func unseal(data []byte, cipher Cipher) ([]byte, error) {
 }
 
 func (s *Session) load(ctx context.Context) hcl.Diagnostics {
+	defer timing.Start(ctx, timing.Backend, "read the state")()
 	stored, err := s.store.Read(ctx, s.workspace)
 	if err != nil {
 		return diag.Errorf(diag.Nowhere, "Cannot read the state", "%s.", sentence(err))
@@ -108,6 +111,7 @@ func (s *Session) checkBackup() hcl.Diagnostics {
 // write stores next, which holds so many of the journal's edits, and gives it
 // its lineage and serial. The caller holds s.saving.
 func (s *Session) write(next *state.State, edits int) error {
+	defer timing.Start(s.ctx, timing.Backend, "write the state")()
 	h := &s.head
 	next.Lineage = cmp.Or(next.Lineage, h.state.Lineage, s.origin.Lineage)
 	if h.settled && len(h.attempts) == 0 && next.Lineage == cmp.Or(h.state.Lineage, next.Lineage) &&

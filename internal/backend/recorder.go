@@ -7,6 +7,7 @@ import (
 
 	"loam/internal/state"
 	"loam/internal/state/journal"
+	"loam/internal/timing"
 )
 
 var errLockLost = errors.New("the connection that held the state's lock has ended, so another command may be at work")
@@ -53,7 +54,9 @@ func (s *Session) mayStart() error {
 func (s *Session) record(record journal.Record) error {
 	batch, err := s.add(record)
 	if batch != nil {
+		end := timing.Start(s.ctx, timing.Backend, "sync the journal")
 		err = batch.Wait()
+		end()
 	}
 	if err == nil || record.Intent == nil && errors.Is(err, journal.ErrNoRoom) {
 		return nil

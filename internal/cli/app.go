@@ -53,6 +53,7 @@ type app struct {
 	// failed is set once an error has been reported.
 	failed     bool
 	interrupts interrupts
+	timings    timings
 }
 
 func newApp() *app {
@@ -106,6 +107,7 @@ func (a *app) run(args []string) int {
 // finish closes the working directory, reports what is left, and returns the exit code.
 func (a *app) finish(diags hcl.Diagnostics) int {
 	a.report(append(diags, a.dir.close()...))
+	a.report(a.showTimings())
 	if a.failed {
 		return cmp.Or(a.exitCode, exitError)
 	}
@@ -130,7 +132,7 @@ func (a *app) execute(c *command, args []string) hcl.Diagnostics {
 		return diags
 	}
 	a.flags = flags
-	return act(a.watchSignals(), flags.Args())
+	return act(a.timings.start(a.watchSignals()), flags.Args())
 }
 
 // declare returns all the flags of a command, and what runs once they are parsed.

@@ -19,7 +19,7 @@ func (a *app) applyInRounds(ctx context.Context, op *operation, options plan.Opt
 	for round := 1; ; round++ {
 		p, diags := op.plan(ctx, engine.Request{Options: options})
 		if p != nil {
-			a.showPlan(op.subject(p))
+			a.showPlan(ctx, op.subject(p))
 		}
 		if a.report(diags); a.failed {
 			return nil

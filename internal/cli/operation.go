@@ -13,6 +13,7 @@ import (
 	"loam/internal/explain"
 	"loam/internal/plan"
 	"loam/internal/state"
+	"loam/internal/timing"
 	"loam/internal/view/secret"
 )
 
@@ -30,6 +31,7 @@ type operation struct {
 // begin loads the configuration and its inputs, then locks and reads the state
 // while the providers are found and their schemas loaded.
 func (a *app) begin(ctx context.Context, name string, needsConfiguration bool) (*operation, hcl.Diagnostics) {
+	defer timing.Start(ctx, timing.Engine, "load")()
 	w, op := a.dir, &operation{lost: &a.lost}
 	tree, diags := w.tree(ctx)
 	if diags != nil {
@@ -70,6 +72,7 @@ func noConfiguration() hcl.Diagnostics {
 
 // plan may return an errored plan beside errors, or none.
 func (op *operation) plan(ctx context.Context, request engine.Request) (*plan.Plan, hcl.Diagnostics) {
+	defer timing.Start(ctx, timing.Engine, "plan")()
 	request.Inputs = op.inputs
 	p, diags := op.engine.Plan(ctx, op.stored, request)
 	if p == nil {
@@ -86,6 +89,7 @@ func (op *operation) subject(p *plan.Plan) explain.Subject {
 
 // apply carries out a plan and saves the state, whether or not it succeeds.
 func (op *operation) apply(ctx context.Context, p *plan.Plan) (*state.State, hcl.Diagnostics) {
+	defer timing.Start(ctx, timing.Engine, "apply")()
 	if ctx.Err() != nil {
 		return nil, diag.Errorf(diag.Nowhere, "Apply cancelled", "Nothing was changed, because the run was interrupted.")
 	}

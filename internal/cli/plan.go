@@ -16,6 +16,7 @@ import (
 	"loam/internal/explain"
 	"loam/internal/plan"
 	"loam/internal/remoterun"
+	"loam/internal/timing"
 )
 
 // exitChanges is what -detailed-exitcode gives for a plan that has something to apply.
@@ -63,7 +64,7 @@ func (a *app) plan(ctx context.Context, what *planFlags, out planOutputs) hcl.Di
 	if p == nil {
 		return diags
 	}
-	a.showPlan(op.subject(p))
+	a.showPlan(ctx, op.subject(p))
 	// A plan with errors is written too: its generated configuration may need just an edit.
 	generated, more := writeGeneratedConfig(p, out.configFile)
 	diags = append(diags, more...)
@@ -87,7 +88,8 @@ func (a *app) endPlan(hasChanges bool, out planOutputs, generated string) {
 }
 
 // showPlan shows a plan, unless it failed before finding anything.
-func (a *app) showPlan(subject explain.Subject) {
+func (a *app) showPlan(ctx context.Context, subject explain.Subject) {
+	defer timing.Start(ctx, timing.Engine, "show the plan")()
 	if p := subject.Plan; !p.Errored || p.HasChanges() {
 		a.notes = explain.NewNotes(subject)
 		a.view.Plan(p)

@@ -12,10 +12,12 @@ import (
 	"loam/internal/config"
 	"loam/internal/diag"
 	"loam/internal/plan"
+	"loam/internal/timing"
 )
 
 // savePlan writes a plan file, encrypted if the configuration says so.
 func (a *app) savePlan(ctx context.Context, p *plan.Plan, tree *config.Tree, path string) hcl.Diagnostics {
+	defer timing.Start(ctx, timing.Engine, "save the plan")()
 	// Making the plan needed all of these, so none fails now.
 	store, _ := a.dir.store(ctx)
 	workspace, _ := a.dir.workspace()
@@ -59,6 +61,7 @@ type savedPlan struct {
 
 // readPlan reads a plan file, decrypting it as the working directory says.
 func (a *app) readPlan(ctx context.Context, path string) (savedPlan, hcl.Diagnostics) {
+	defer timing.Start(ctx, timing.Engine, "load the plan")()
 	if diags := refuseSavedRun(path); diags != nil {
 		return savedPlan{}, diags
 	}

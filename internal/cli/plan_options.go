@@ -48,6 +48,7 @@ type selection struct {
 // planFlags declares the flags of a command that plans, and reports as it goes.
 func (a *app) planFlags(flags *flag.FlagSet) *planFlags {
 	a.streamFlags(flags)
+	a.timings.declare(flags)
 	return a.planningFlags(flags)
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"loam/internal/timing"
 )
 
 var (
@@ -38,6 +40,7 @@ func (a *app) ask(ctx context.Context, question string, secret bool) (string, er
 
 // readAnswer prints a question and reads a line, from a terminal or a pipe. A secret answer is not echoed.
 func (a *app) readAnswer(ctx context.Context, question string, secret bool) (string, error) {
+	defer timing.Start(ctx, timing.Person, "question")()
 	// Wrappers wait for the words "Enter a value:".
 	a.printf("%s\n\n  Enter a value: ", question)
 	defer a.printf("\n")

@@ -42,7 +42,7 @@ func (a *applier) applyDelete(r *eval.Resource, s *step) bool {
 			return false
 		}
 		sent = true
-		answer, diags := c.Apply(a.ctx, provider.ApplyRequest{Planned: planned, Prior: prior.Value, Config: planned.Value, Meta: meta})
+		answer, diags := c.Apply(a.about(at.Instance), provider.ApplyRequest{Planned: planned, Prior: prior.Value, Config: planned.Value, Meta: meta})
 		if result = answer; !diags.HasErrors() && !result.Value.IsNull() {
 			diags = append(diags, providerFault(c, "Provider returned invalid result object after apply", at,
 				errors.New("it reported that the delete succeeded, but returned an object"))...)

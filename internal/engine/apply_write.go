@@ -108,7 +108,7 @@ func (a *applier) callProvider(w *write) bool {
 		return false
 	}
 	w.end = a.track(op, w.change.Addr, w.prior)
-	result, diags := inst.client.Apply(a.ctx, provider.ApplyRequest{
+	result, diags := inst.client.Apply(a.about(inst.at), provider.ApplyRequest{
 		Planned: w.planned.Object, Prior: w.prior.Value, Config: w.config.Value, Meta: inst.meta,
 	})
 	if w.answered = result.Value != cty.NilVal; w.answered {

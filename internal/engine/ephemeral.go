@@ -58,7 +58,7 @@ func (w *walk) openEphemeral(inst *instance, wait bool) bool {
 
 func (w *walk) takeLease(inst *instance, config cty.Value) (cty.Value, hcl.Diagnostics) {
 	end := w.track(event.Open, inst.at.Current(), object{})
-	value, granted, diags := inst.client.Open(w.ctx, inst.Addr.Type, config)
+	value, granted, diags := inst.client.Open(w.about(inst.at), inst.Addr.Type, config)
 	if end(!diags.HasErrors(), object{}); diags.HasErrors() {
 		return value, diags
 	}

@@ -221,7 +221,7 @@ func (p *planner) importObject(inst *instance, target *importTarget) (*entry, bo
 func (p *planner) findObject(inst *instance, target *importTarget) (current object, _ hcl.Diagnostics) {
 	at := inst.at.Current()
 	end := p.announce(event.Event{Op: event.Import, Object: at, IDKey: "id", ID: target.ID})
-	found, diags := inst.client.Import(p.ctx, inst.Addr.Type, target.ID, target.Identity)
+	found, diags := inst.client.Import(p.about(inst.at), inst.Addr.Type, target.ID, target.Identity)
 	found = slices.DeleteFunc(found, func(o provider.Object) bool { return o.Type != inst.Addr.Type })
 	if !diags.HasErrors() && (len(found) != 1 || found[0].Value.IsNull()) {
 		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import "+at.String(), "The provider found %d objects, where one is needed.", len(found))...)

@@ -166,7 +166,7 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 		return plan.Value{}, diags
 	}
 	_, more = recall(w.rounds, inst.client, inquiry[struct{}]{"validate", inst.at.Current()}, func() (struct{}, hcl.Diagnostics) {
-		return struct{}{}, inst.client.ValidateResource(w.ctx, inst.kind(), config.Value)
+		return struct{}{}, inst.client.ValidateResource(w.about(inst.at), inst.kind(), config.Value)
 	}, config)
 	return config, append(diags, inst.locate(more)...)
 }

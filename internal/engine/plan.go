@@ -203,7 +203,7 @@ func (p *planner) planAll() {
 		t.do[id] = func() bool { return p.visit(node) }
 		// Refreshing needs only the provider, so it does not wait for what the resource refers to.
 		if r, ok := node.(*eval.Resource); ok && r.Addr.Mode == addr.Managed && r.ProviderKey == nil && len(p.stored[r.Addr]) > 0 {
-			t.Need(id, t.add(func() bool { return p.refreshEarly(r) }, r.Provider.ID))
+			t.Need(id, named(t, "refresh", r.Addr, t.add(func() bool { return p.refreshEarly(r) }, r.Provider.ID)))
 		}
 	}
 	p.addOrphans(t)
@@ -230,9 +230,9 @@ func (p *planner) addOrphans(t *tasks) {
 		})
 		needs := p.providersOf(entries)
 		providers = append(providers, needs...)
-		t.add(func() bool {
+		named(t, "plan", at, t.add(func() bool {
 			return graph.Each(p.workers(), entries, func(e *entry) bool { return p.planOrphan(r, nil, e) })
-		}, needs...)
+		}, needs...))
 	}
 	for id, needed := range p.program.Graph.Closure(providers) {
 		if needed && t.do[id] == nil {

@@ -65,7 +65,7 @@ func (p *planner) planDelete(r *eval.Resource, e *entry, c *client) (*plan.Chang
 	}
 	meta, ok := p.metaOf(r)
 	return change, ok && p.inSlot(func() bool {
-		result, diags := c.Plan(p.ctx, provider.PlanRequest{Prior: e.current.Object, Proposed: none, Config: none, Meta: meta})
+		result, diags := c.Plan(p.about(e.at.Instance), provider.PlanRequest{Prior: e.current.Object, Proposed: none, Config: none, Meta: meta})
 		if !diags.HasErrors() && !result.Value.IsNull() {
 			diags = providerFault(c, "Provider produced invalid plan", e.at, errors.New("it planned to keep an object that is to be deleted"))
 		}

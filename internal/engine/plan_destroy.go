@@ -44,7 +44,7 @@ func (p *planner) planDestroy() {
 			needs = append(needs, needsOf(r.Module, r.PreventDestroy.Refs)...)
 		}
 		needed = append(needed, needs...)
-		t.add(func() bool { return p.destroyAll(r, entries) }, needs...)
+		named(t, "plan", at, t.add(func() bool { return p.destroyAll(r, entries) }, needs...))
 	}
 	p.addStoredValues(t, needed, p.result.Prior)
 	earlier := len(p.leases.open)

@@ -67,7 +67,7 @@ func (w *walk) askForPlan(inst *instance, prior object, desired cty.Value) (prov
 		q.kind = "update " + string(prior.Private)
 	}
 	return recall(w.rounds, inst.client, q, func() (provider.Result, hcl.Diagnostics) {
-		return inst.client.Plan(w.ctx, provider.PlanRequest{
+		return inst.client.Plan(w.about(inst.at), provider.PlanRequest{
 			Prior: prior.Object, Proposed: inst.Schema.Propose(prior.Value, desired), Config: desired, Meta: inst.meta,
 		})
 	}, plan.Value{Value: desired}, prior.planValue(), plan.Value{Value: prior.Identity})

@@ -9,6 +9,7 @@ import (
 	"loam/internal/eval"
 	"loam/internal/event"
 	"loam/internal/provisioner"
+	"loam/internal/timing"
 )
 
 // provision runs provisioners on an object in order, until one fails that may not.
@@ -44,6 +45,9 @@ func (a *applier) runProvisioner(p *eval.Provisioner, at addr.Instance, config, 
 		output = func(string) {}
 	}
 	connection, _ = connection.UnmarkDeep()
+	if a.timings != nil {
+		defer a.timings.Start(timing.Provisioners, p.Config.Type, at.String())()
+	}
 	err := p.Kind.Run(a.interrupt, config, connection, output)
 	end(err == nil, "", "")
 	return err

@@ -120,13 +120,13 @@ func (p *planner) upgrade(e *entry, c *client, shape *schema.Resource) (object, 
 	var diags hcl.Diagnostics
 	switch {
 	case e.previous.Type != e.at.Type:
-		upgraded, diags = c.Move(p.ctx, stored, record.Provider.Provider, e.at.Type)
+		upgraded, diags = c.Move(p.about(e.at.Instance), stored, record.Provider.Provider, e.at.Type)
 	case record.SchemaVersion > shape.Version:
 		diags = diag.Errorf(diag.Nowhere, "Resource instance managed by newer provider version",
 			"%s is stored in version %d of its schema, but this %s knows only up to %d. Install a newer provider.",
 			e.at, record.SchemaVersion, c.addr.Provider.Short(), shape.Version)
 	default:
-		upgraded, diags = c.Upgrade(p.ctx, stored)
+		upgraded, diags = c.Upgrade(p.about(e.at.Instance), stored)
 	}
 	if diags.HasErrors() {
 		return object{}, diags
@@ -149,7 +149,7 @@ func (p *planner) readOnce(r *eval.Resource, e *entry, shape *schema.Resource) (
 func (p *planner) read(r *eval.Resource, at addr.Object, c *client, shape *schema.Resource, last object) (object, hcl.Diagnostics) {
 	meta, _ := p.metaOf(r)
 	end := p.track(event.Refresh, at, last)
-	found, diags := c.Read(p.ctx, last.Object, meta)
+	found, diags := c.Read(p.about(at.Instance), last.Object, meta)
 	if !diags.HasErrors() && !found.Value.IsWhollyKnown() {
 		diags = append(diags, providerFault(c, "Provider produced invalid object", at, errors.New("what it read holds unknown values"))...)
 	}

@@ -99,7 +99,7 @@ func (s *scheduler) addChange(change *plan.Change) bool {
 	if deletes(change) && !held {
 		del := &step{change: change, record: record, dependencies: record.Dependencies, deletes: true, deposed: deposed}
 		del.last = deposed != "" || change.Addr.Deposed != "" || change.Action == plan.Delete && record.CreateBeforeDestroy
-		del.task = s.add(func() bool { return s.applyDelete(r, del) }, provider.ID)
+		del.task = named(s.tasks, "delete", change.Addr, s.add(func() bool { return s.applyDelete(r, del) }, provider.ID))
 		s.steps = append(s.steps, del)
 	}
 	return true
@@ -152,7 +152,11 @@ func (s *scheduler) addWrite(r *eval.Resource, write *step) {
 		s.declared[r.ID].instances[inst.at].applied = ok
 		return ok
 	}, s.begins[r])
-	s.Need(r.ID, write.task)
+	verb := write.change.Action
+	if verb.IsReplace() {
+		verb = plan.Create
+	}
+	s.Need(r.ID, named(s.tasks, string(verb), write.change.Addr, write.task))
 	if write.dependencies = s.facts[r.ID].dependencies; write.record != nil {
 		write.dependencies = write.record.Dependencies
 	}

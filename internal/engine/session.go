@@ -19,6 +19,7 @@ import (
 	"loam/internal/moves"
 	"loam/internal/schema"
 	"loam/internal/state"
+	"loam/internal/timing"
 )
 
 // session is one call of an Engine's method: what its walks over the program share.
@@ -28,6 +29,8 @@ type session struct {
 	interrupt, ctx context.Context
 	halt           context.CancelFunc
 	began          time.Time
+	// timings is nil without -timings.
+	timings *timing.Recorder
 
 	program  *eval.Program
 	removals moves.Removed
@@ -52,6 +55,7 @@ func (e *Engine) open(ctx context.Context, s *state.State, generate bool) (*sess
 	}
 	se := &session{Engine: e, ctx: context.WithoutCancel(ctx), began: time.Now(), slots: make(chan struct{}, parallelism)}
 	se.interrupt, se.halt = context.WithCancel(ctx)
+	se.timings = timing.From(ctx)
 	se.processes = newProcesses(ctx, e.Providers)
 	if !se.report(e.Config.Validate()) {
 		return se, false
@@ -197,10 +201,15 @@ type tasks struct {
 	do []func() bool
 	// despite, where a task has an entry, says whether it can do without one that it needs and that failed.
 	despite map[int]func(failed int) bool
+	// spans holds the names of tasks, if they are timed.
+	spans map[int]*timing.Span
 }
 
 func (w *walk) newTasks() *tasks {
 	t := &tasks{despite: map[int]func(int) bool{}}
+	if w.timings != nil {
+		t.spans = map[int]*timing.Span{}
+	}
 	for range w.program.Nodes {
 		t.add(nil)
 	}
@@ -216,6 +225,7 @@ func (t *tasks) add(do func() bool, needs ...int) int {
 
 // run does the tasks. One that fails holds back all that need it, and no others.
 func (w *walk) run(t *tasks) {
+	defer w.timed(t)()
 	done := make([]bool, t.Len())
 	t.Run(w.workers(), func(task int) {
 		despite := t.despite[task]

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"container/heap"
 	"slices"
 	"sync"
@@ -118,4 +119,18 @@ func Each[T any](workers int, items []T, do func(T) (ok bool)) bool {
 	work()
 	group.Wait()
 	return !failed.Load()
+}
+
+// CriticalPath lists, in order, the node that ended last, and before each node the one that it waited for longest.
+func (g *Graph) CriticalPath(end func(node int) int64) (path []int) {
+	candidates := make([]int, g.Len())
+	for node := range candidates {
+		candidates[node] = node
+	}
+	for len(candidates) > 0 {
+		last := slices.MaxFunc(candidates, func(a, b int) int { return cmp.Compare(end(a), end(b)) })
+		path, candidates = append(path, last), g.needs[last]
+	}
+	slices.Reverse(path)
+	return path
 }

@@ -9,7 +9,7 @@ import (
 type subjectKey struct{}
 
 // WithSubject notes which instance a call is for. Plugins are never told, but
-// terraform_remote_state chooses its decryption by it.
+// terraform_remote_state chooses its decryption by it, and -timings names it.
 func WithSubject(ctx context.Context, at addr.Instance) context.Context {
 	return context.WithValue(ctx, subjectKey{}, at)
 }

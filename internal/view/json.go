@@ -46,6 +46,7 @@ type message struct {
 	Changes    *jsonSummary          `json:"changes,omitempty"`
 	Outputs    map[string]jsonOutput `json:"outputs,omitzero"`
 	Unread     *int                  `json:"unread_objects,omitempty"`
+	Timings    *jsonTimings          `json:"timings,omitempty"`
 	testFields
 	Type string `json:"type"`
 }

@@ -11,6 +11,7 @@ import (
 	"loam/internal/event"
 	"loam/internal/plan"
 	"loam/internal/state"
+	"loam/internal/timing"
 	"loam/internal/view/diff"
 	"loam/internal/view/secret"
 )
@@ -36,6 +37,8 @@ type View interface {
 	Applied(destroy bool)
 	// Outputs shows the root outputs after an apply or a refresh.
 	Outputs(outputs map[string]state.Output)
+	// Timings shows where the time went. The path is empty if no trace was written.
+	Timings(r *timing.Report, traceFile string)
 	// Locking and Unlocking say that taking or releasing the state's lock is slow.
 	Locking()
 	Unlocking()

@@ -20,7 +20,9 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/provider"
 	"loam/internal/provider/plugin/wire"
+	"loam/internal/timing"
 )
 
 // exitGrace is how long a provider has to end by itself.
@@ -137,9 +139,20 @@ func (c *connection) path(method string) string {
 	return "/tfplugin5.Provider/" + method
 }
 
+func (c *connection) invoke(ctx context.Context, method string, request, response proto.Message) error {
+	if r := timing.From(ctx); r != nil {
+		subject := ""
+		if at := provider.Subject(ctx); at != (addr.Instance{}) {
+			subject = at.String()
+		}
+		defer r.Start(timing.Provider(c.addr.Short()), method, subject)()
+	}
+	return c.grpc.Invoke(ctx, c.path(method), request, response)
+}
+
 // call returns the provider's own diagnostics, or why no answer came.
 func (c *connection) call(ctx context.Context, method string, request, response proto.Message) hcl.Diagnostics {
-	if err := c.grpc.Invoke(ctx, c.path(method), request, response); err != nil {
+	if err := c.invoke(ctx, method, request, response); err != nil {
 		return c.explain(ctx, method, err)
 	}
 	return c.reported(response)
@@ -147,7 +160,7 @@ func (c *connection) call(ctx context.Context, method string, request, response 
 
 // callIfOffered leaves response empty if the provider is older than the method.
 func (c *connection) callIfOffered(ctx context.Context, method string, response proto.Message) hcl.Diagnostics {
-	err := c.grpc.Invoke(ctx, c.path(method), &emptypb.Empty{}, response)
+	err := c.invoke(ctx, method, &emptypb.Empty{}, response)
 	if err != nil && status.Code(err) != codes.Unimplemented {
 		return c.explain(ctx, method, err)
 	}

@@ -13,6 +13,7 @@ import (
 	"loam/internal/diag"
 	"loam/internal/provider"
 	"loam/internal/schema"
+	"loam/internal/timing"
 )
 
 // Package is an installed provider.
@@ -79,6 +80,7 @@ func (f *factory) declare(ctx context.Context) hcl.Diagnostics {
 }
 
 func (f *factory) open(ctx context.Context) (*connection, hcl.Diagnostics) {
+	defer timing.Start(ctx, timing.Provider(f.addr.Short()), "start")()
 	conn, err := f.connect(ctx)
 	if err != nil {
 		return nil, diag.Errorf(diag.Nowhere, "Cannot start the provider", "The provider %s did not start: %s", f.addr.Short(), err)

@@ -148,7 +148,7 @@ func (c *client) Apply(ctx context.Context, req provider.ApplyRequest) (provider
 	}
 	ctx, wasGone := context.WithoutCancel(ctx), c.gone()
 	var answer wire.ApplyResourceChange_Response
-	if err := c.grpc.Invoke(ctx, c.path(method), request, &answer); err != nil {
+	if err := c.invoke(ctx, method, request, &answer); err != nil {
 		if wasGone {
 			return unsent, c.explain(ctx, method, err)
 		}
