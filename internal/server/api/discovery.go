@@ -1,0 +1,58 @@
+package api
+
+import (
+	"net/http"
+
+	"loam/internal/server/auth"
+)
+
+// loamBase is where loam.v1 is.
+const loamBase = "/api/loam/v1/"
+
+// The routes with which every command of a client begins.
+func (a *API) discoveryRoutes() []Route {
+	return []Route{
+		open("GET /.well-known/terraform.json", discover),
+		open("GET "+tfeBase+"ping", ping),
+		tfe("GET organizations/{org}/entitlement-set", a.showEntitlements),
+	}
+}
+
+type services struct {
+	TFE   string `json:"tfe.v2"`
+	TFE21 string `json:"tfe.v2.1"`
+	TFE22 string `json:"tfe.v2.2"`
+	State string `json:"state.v2"`
+	Loam  string `json:"loam.v1"`
+}
+
+func discover(c *call) error {
+	return c.send(http.StatusOK, "application/json", services{
+		TFE: tfeBase, TFE21: tfeBase, TFE22: tfeBase, State: tfeBase, Loam: loamBase,
+	})
+}
+
+func ping(c *call) error {
+	c.w.Header().Set("TFP-API-Version", "2.6")
+	c.w.Header().Set("TFP-AppName", "loam-server")
+	// Stock clients draw structured plans only for a server that names a release since then.
+	c.w.Header().Set("X-TFE-Version", "v202302-1")
+	return c.done(nil)
+}
+
+func (a *API) showEntitlements(c *call) error {
+	org := c.param("org")
+	var err error
+	if c.who.IsRun() {
+		// A run belongs to no team, but its client asks too.
+		err = a.Workspaces.NeedIn(c, c.who.Token.WorkspaceID, org)
+	} else {
+		_, err = a.Accounts.Organization(c, c.who, org, auth.Belong)
+	}
+	if err != nil {
+		return err
+	}
+	return c.show(resource{Type: "entitlement-sets", ID: org, Attributes: map[string]bool{
+		"operations": true, "state-storage": true, "teams": true, "audit-logging": true,
+	}})
+}

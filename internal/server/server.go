@@ -1,0 +1,43 @@
+// Package server joins the domains of loam-server into one handler.
+package server
+
+import (
+	"log/slog"
+	"net/http"
+	"net/url"
+
+	"loam/internal/server/api"
+	"loam/internal/server/auth"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+// Config is what the operator chooses.
+type Config struct {
+	// URL is where users reach the server.
+	URL *url.URL
+
+	Log *slog.Logger
+}
+
+// Server is every domain, over one database. Any number of them can share that database.
+type Server struct {
+	api.API
+	config Config
+}
+
+// New makes a server.
+func New(db *store.DB, config Config) *Server {
+	s := &Server{API: api.API{Log: config.Log, URL: config.URL, DB: db}, config: config}
+	s.Accounts = &auth.Service{DB: db}
+
+	s.Workspaces = &workspace.Service{DB: db}
+	return s
+}
+
+// Handler serves every route.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	s.Register(mux)
+	return mux
+}

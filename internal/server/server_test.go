@@ -1,0 +1,18 @@
+package server_test
+
+import (
+	"testing"
+
+	"loam/internal/server/servertest"
+)
+
+const org = servertest.Org
+
+var (
+	start = servertest.Start
+	check = servertest.Check
+)
+
+func must[T any](value T, err error) func(testing.TB) T { return servertest.Must(value, err) }
+
+func TestOnPostgres(t *testing.T) { servertest.AgainOnPostgres(t) }

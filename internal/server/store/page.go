@@ -1,0 +1,38 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+)
+
+const (
+	defaultPageSize = 20
+	// LargestPage is the most items that one page holds.
+	LargestPage = 100
+	lastPage    = 1 << 24
+)
+
+// Page names part of a list. The zero Page is the first one, of the default size.
+type Page struct{ Number, Size int }
+
+// Paged is one page of a list.
+type Paged[T any] struct {
+	Page
+	Items []T
+	// Total counts the items on all pages.
+	Total int
+}
+
+// Pages is how many pages the list has. An empty list has one.
+func (p Paged[T]) Pages() int { return max(1, (p.Total+p.Size-1)/p.Size) }
+
+// List reads one page of a query's rows.
+func List[T any](ctx context.Context, db *DB, page Page, query, order string, args ...any) (Paged[T], error) {
+	p := Paged[T]{Page: Page{min(max(page.Number, 1), lastPage), min(cmp.Or(max(page.Size, 0), defaultPageSize), LargestPage)}}
+	if err := db.Get(ctx, &p.Total, "SELECT COUNT(*) FROM ("+query+") AS listed", args...); err != nil {
+		return p, err
+	}
+	err := db.Select(ctx, &p.Items, fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", query, order, p.Size, (p.Number-1)*p.Size), args...)
+	return p, err
+}

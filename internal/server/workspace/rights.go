@@ -1,0 +1,93 @@
+package workspace
+
+import (
+	"context"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+)
+
+// Level is how much a subject may do in a workspace. Each includes those before it. The numbers are stored.
+type Level int
+
+// The levels.
+const (
+	None Level = iota
+	// Outputs is what a run has in a workspace that shares its outputs with the run's own.
+	Outputs
+	// Read sees states, runs and variables. A run has no more in its own workspace: it writes as the lock's holder.
+	Read
+	// Plan starts runs, but cannot confirm them.
+	Plan
+	// Write applies, locks, and writes states and variables.
+	Write
+	// Admin changes settings and rights, breaks locks, and deletes.
+	Admin
+)
+
+func (l Level) String() string {
+	return [...]string{"none", "outputs", "read", "plan", "write", "admin"}[l]
+}
+
+func (s *Service) authorize(ctx context.Context, who *auth.Subject, w *Workspace, need Level) (err error) {
+	if w.Level, err = s.level(ctx, who, w); err != nil {
+		return err
+	}
+	return w.Need(need)
+}
+
+// Need fails unless the subject for whom the workspace was read has that level.
+func (w *Workspace) Need(level Level) error {
+	switch {
+	case w.Level >= level:
+		return nil
+	case w.Level == None:
+		return store.ErrNotFound
+	}
+	return fault.Forbidden.Errorf("this needs the %s right on the workspace %s, and you have %s", level, w.Name, w.Level)
+}
+
+func (s *Service) level(ctx context.Context, who *auth.Subject, w *Workspace) (Level, error) {
+	if who.IsRun() {
+		return s.runLevel(ctx, who.Token.WorkspaceID, w)
+	}
+	level := organizationLevel(who, w.Organization)
+	if level == Admin {
+		return level, nil
+	}
+	var granted Level
+	args := store.Args{w.ID}
+	query := `SELECT COALESCE(MAX(level), 0) FROM workspace_grants WHERE workspace_id = $1 AND team_id IN ` + args.List(who.TeamIDs())
+	err := s.DB.Get(ctx, &granted, query, args...)
+	return max(level, granted), err
+}
+
+// organizationLevel is what a subject has on every workspace of an organization.
+func organizationLevel(who *auth.Subject, organization string) Level {
+	switch {
+	case who.Has(auth.ManageWorkspaces, organization):
+		return Admin
+	case who.Has(auth.ReadWorkspaces, organization):
+		return Read
+	}
+	return None
+}
+
+func (s *Service) runLevel(ctx context.Context, ownID string, w *Workspace) (Level, error) {
+	if w.ID == ownID {
+		return Read, nil
+	}
+	var shared bool
+	err := s.DB.Get(ctx, &shared, `SELECT EXISTS (SELECT 1 FROM workspaces WHERE id = $1 AND organization = $2 AND
+		($3 OR id IN (SELECT consumer_id FROM output_consumers WHERE workspace_id = $4)))`, ownID, w.Organization, w.GlobalRemoteState, w.ID)
+	if shared {
+		return Outputs, err
+	}
+	return None, err
+}
+
+// NeedIn fails unless a workspace is in that organization.
+func (s *Service) NeedIn(ctx context.Context, id, organization string) error {
+	return s.DB.Get(ctx, &id, `SELECT id FROM workspaces WHERE id = $1 AND organization = $2`, id, organization)
+}

@@ -1,0 +1,187 @@
+// Package workspace holds projects and workspaces, the rights that teams have on them, and their locks.
+package workspace
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/hashicorp/go-version"
+
+	"loam/internal/server/audit"
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+)
+
+// Service keeps the workspaces.
+type Service struct {
+	DB *store.DB
+	// Freed is called in the transaction that releases a lock or settles a doubt, so that a waiting run can start.
+	Freed func(context.Context, *Workspace) error
+}
+
+// Workspace is one state with its runs.
+type Workspace struct {
+	ID           string `db:"id"`
+	Organization string `db:"organization"`
+	Settings
+	CreatedAt store.Time `db:"created_at"`
+	UpdatedAt store.Time `db:"updated_at"`
+
+	Lock
+	// Doubt names the calls that were in flight when an apply vanished. Queued applies wait until a person settles it.
+	Doubt          string `db:"doubt"`
+	CurrentStateID string `db:"current_state_id"`
+	ResourceCount  int    `db:"resource_count"`
+	CurrentRunID   string `db:"current_run_id"`
+
+	// Level is what the subject for whom it was read may do.
+	Level Level `db:"-"`
+}
+
+// Settings is what an administrator of the workspace chooses. The JSON names are those of the API.
+type Settings struct {
+	ProjectID        string `db:"project_id" json:"-"`
+	Name             string `db:"name" json:"name"`
+	Description      string `db:"description" json:"description"`
+	ExecutionMode    string `db:"execution_mode" json:"execution-mode"`
+	TerraformVersion string `db:"terraform_version" json:"terraform-version"`
+	WorkingDirectory string `db:"working_directory" json:"working-directory"`
+	AutoApply        bool   `db:"auto_apply" json:"auto-apply"`
+	AllowDestroyPlan bool   `db:"allow_destroy_plan" json:"allow-destroy-plan"`
+	StructuredOutput bool   `db:"structured_output" json:"structured-run-output-enabled"`
+	// GlobalRemoteState shares the outputs with every run in the organization.
+	GlobalRemoteState bool `db:"global_remote_state" json:"global-remote-state"`
+}
+
+// The execution modes.
+const (
+	Remote = "remote"
+	Local  = "local"
+)
+
+// AnyVersion lets every client write the state.
+const AnyVersion = "latest"
+
+// Defaults is the settings of a new workspace.
+func Defaults(name string) Settings {
+	return Settings{Name: name, ExecutionMode: Remote, TerraformVersion: AnyVersion, AllowDestroyPlan: true, StructuredOutput: true}
+}
+
+func (s Settings) check() error {
+	if s.ExecutionMode != Remote && s.ExecutionMode != Local {
+		return fault.Invalid.Errorf("the execution mode is %q or %q; %q is not supported", Remote, Local, s.ExecutionMode)
+	}
+	if _, err := version.NewConstraint(s.TerraformVersion); err != nil && s.TerraformVersion != AnyVersion {
+		return fault.Invalid.Errorf("%q is not a version, a version constraint or %q", s.TerraformVersion, AnyVersion)
+	}
+	if s.WorkingDirectory != "" && !filepath.IsLocal(s.WorkingDirectory) {
+		return fault.Invalid.Errorf("the working directory must be a relative path within the configuration")
+	}
+	return auth.CheckName("a workspace", s.Name)
+}
+
+// Get returns a workspace on which the subject has at least the level need.
+func (s *Service) Get(ctx context.Context, who *auth.Subject, id string, need Level) (*Workspace, error) {
+	var w Workspace
+	if err := s.DB.Get(ctx, &w, `SELECT * FROM workspaces WHERE id = $1`, id); err != nil {
+		return nil, err
+	}
+	return &w, s.authorize(ctx, who, &w, need)
+}
+
+// Named is Get by name.
+func (s *Service) Named(ctx context.Context, who *auth.Subject, organization, name string, need Level) (*Workspace, error) {
+	var w Workspace
+	if err := s.DB.Get(ctx, &w, `SELECT * FROM workspaces WHERE organization = $1 AND name = $2`, organization, name); err != nil {
+		return nil, err
+	}
+	return &w, s.authorize(ctx, who, &w, need)
+}
+
+// Hold runs work in a transaction that has the workspace to itself. Every change to a workspace, its
+// states or its runs goes through here before it touches another row, which orders them among all servers.
+func (s *Service) Hold(ctx context.Context, who *auth.Subject, id string, need Level, work func(context.Context, *Workspace) error) error {
+	return s.DB.Tx(ctx, func(ctx context.Context) error {
+		var w Workspace
+		if err := s.DB.Hold(ctx, &w, `SELECT * FROM workspaces WHERE id = $1`, id); err != nil {
+			return err
+		}
+		if err := s.authorize(ctx, who, &w, need); err != nil {
+			return err
+		}
+		return work(ctx, &w)
+	})
+}
+
+// Save stores a workspace that Hold has given. Within one transaction, pass that value on rather than holding it again.
+func (s *Service) Save(ctx context.Context, w *Workspace) error {
+	w.UpdatedAt = store.Now()
+	return s.DB.Update(ctx, "workspaces", w.ID, w)
+}
+
+// Audit records an action on a workspace or on something in it.
+func (s *Service) Audit(ctx context.Context, who *auth.Subject, w *Workspace, action, targetID, detail string) error {
+	if detail != "" {
+		detail = ": " + detail
+	}
+	return audit.Record(ctx, s.DB, who.Actor, w.Organization, action, targetID, w.Name+detail)
+}
+
+// Create makes a workspace, in the default project unless the settings name another.
+func (s *Service) Create(ctx context.Context, who *auth.Subject, organization string, settings Settings) (*Workspace, error) {
+	if err := who.Need(auth.ManageWorkspaces, organization); err != nil {
+		return nil, err
+	}
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
+	now := store.Now()
+	w := &Workspace{ID: store.NewID("ws"), Organization: organization, Settings: settings, CreatedAt: now, UpdatedAt: now, Level: Admin}
+	return w, s.DB.Tx(ctx, func(ctx context.Context) error {
+		if err := s.place(ctx, w); err != nil {
+			return err
+		}
+		if err := s.DB.Insert(ctx, "workspaces", w); err != nil {
+			return err
+		}
+		return s.Audit(ctx, who, w, "workspace.create", w.ID, "")
+	})
+}
+
+// Update lets edit change a workspace's settings.
+func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit func(*Settings) error) (updated *Workspace, err error) {
+	err = s.Hold(ctx, who, id, Admin, func(ctx context.Context, w *Workspace) error {
+		updated = w
+		if err := edit(&w.Settings); err != nil {
+			return err
+		}
+		if err := w.check(); err != nil {
+			return err
+		}
+		if err := s.place(ctx, w); err != nil {
+			return err
+		}
+		if err := s.Save(ctx, w); err != nil {
+			return err
+		}
+		return s.Audit(ctx, who, w, "workspace.update", w.ID, "")
+	})
+	return updated, err
+}
+
+// Delete removes a workspace with all its states and runs. Without force it must manage nothing.
+func (s *Service) Delete(ctx context.Context, who *auth.Subject, id string, force bool) error {
+	return s.Hold(ctx, who, id, Admin, func(ctx context.Context, w *Workspace) error {
+		switch {
+		case w.Locked():
+			return fault.Conflict.Errorf("%s", w.LockedBy())
+		case w.ResourceCount > 0 && !force:
+			return fault.Conflict.Errorf("the workspace still manages %d resources", w.ResourceCount)
+		}
+		if err := s.DB.Exec(ctx, `DELETE FROM workspaces WHERE id = $1`, id); err != nil {
+			return err
+		}
+		return s.Audit(ctx, who, w, "workspace.delete", w.ID, "")
+	})
+}
