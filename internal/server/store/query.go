@@ -97,12 +97,18 @@ func (db *DB) Update(ctx context.Context, table, id string, row any) error {
 
 func columns(row any) (names, marks string, values Args) {
 	var nameList, markList []string
-	v := reflect.Indirect(reflect.ValueOf(row))
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		if name := field.Tag.Get("db"); name != "" && name != "-" {
-			nameList, markList = append(nameList, name), append(markList, values.Add(v.FieldByIndex(field.Index).Interface()))
+	var collect func(reflect.Value)
+	collect = func(v reflect.Value) {
+		for field, value := range v.Fields() {
+			switch name := field.Tag.Get("db"); {
+			case name == "" && field.Anonymous:
+				collect(value)
+			case name != "" && name != "-":
+				nameList, markList = append(nameList, name), append(markList, values.Add(value.Interface()))
+			}
 		}
 	}
+	collect(reflect.Indirect(reflect.ValueOf(row)))
 	return strings.Join(nameList, ", "), strings.Join(markList, ", "), values
 }
 
