@@ -23,12 +23,15 @@ type Config struct {
 // Server is every domain, over one database. Any number of them can share that database.
 type Server struct {
 	api.API
-	config Config
+	config  Config
+	metrics *metrics
 }
 
 // New makes a server.
 func New(db *store.DB, config Config) *Server {
 	s := &Server{API: api.API{Log: config.Log, URL: config.URL, DB: db}, config: config}
+	s.metrics = newMetrics(db)
+	s.Metrics = s.metrics.handler()
 	s.Accounts = &auth.Service{DB: db}
 
 	s.Workspaces = &workspace.Service{DB: db}
@@ -39,5 +42,5 @@ func New(db *store.DB, config Config) *Server {
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	s.Register(mux)
-	return mux
+	return s.metrics.observe(mux)
 }

@@ -26,7 +26,8 @@ type API struct {
 	// URL is where users reach the server.
 	URL *url.URL
 
-	DB *store.DB
+	DB      *store.DB
+	Metrics http.Handler
 
 	Accounts *auth.Service
 
@@ -55,6 +56,7 @@ func open(pattern string, handle func(*call) error) Route {
 // Routes lists all that the API serves.
 func (a *API) Routes() []Route {
 	return slices.Concat(
+		a.monitoringRoutes(),
 		a.discoveryRoutes(),
 
 		a.workspaceRoutes(),

@@ -65,6 +65,14 @@ func (s *Subject) Need(power Power, organization string) error {
 	return store.ErrNotFound
 }
 
+// NeedAdmin fails unless the subject administers the server.
+func (s *Subject) NeedAdmin(action string) error {
+	if !s.Admin {
+		return fault.Forbidden.Errorf("only an administrator of the server may %s", action)
+	}
+	return nil
+}
+
 // TeamIDs lists the subject's teams.
 func (s *Subject) TeamIDs() []string {
 	ids := make([]string, len(s.Teams))

@@ -36,6 +36,9 @@ const (
 	sqliteReaders       = 8
 )
 
+// ErrWrongKey is the answer to a key that did not seal the data.
+var ErrWrongKey = errors.New("the encryption key is not the one that this database was made with")
+
 // DB is an open database, migrated to this version.
 type DB struct {
 	*Vault
@@ -166,7 +169,7 @@ func (db *DB) checkKey(ctx context.Context) error {
 		return err
 	}
 	if _, err := db.Unseal("key check", proof); err != nil {
-		return errors.New("the encryption key is not the one that this database was made with")
+		return ErrWrongKey
 	}
 	return nil
 }

@@ -1,0 +1,27 @@
+package api
+
+import "net/http"
+
+func (a *API) monitoringRoutes() []Route {
+	return []Route{
+		open("GET /healthz", a.showHealth),
+		{Pattern: "GET /metrics", handle: a.showMetrics},
+	}
+}
+
+func (a *API) showHealth(c *call) error {
+	if err := a.DB.Get(c, new(int), `SELECT id FROM key_check`); err != nil {
+		a.Log.Error("the database does not answer", "error", err)
+		return c.sendBytes(http.StatusServiceUnavailable, "text/plain", []byte("the database does not answer\n"))
+	}
+	return c.sendBytes(http.StatusOK, "text/plain", []byte("ok\n"))
+}
+
+// showMetrics is for administrators, since the figures span all organizations.
+func (a *API) showMetrics(c *call) error {
+	if err := c.who.NeedAdmin("read its metrics"); err != nil {
+		return err
+	}
+	a.Metrics.ServeHTTP(c.w, c.r)
+	return nil
+}

@@ -1,0 +1,78 @@
+package command
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"loam/internal/server/store"
+	"loam/internal/text"
+)
+
+const (
+	keyEnv    = "LOAM_SERVER_KEY"
+	keyAdvice = "Every server and worker of one database needs the same key. Give it by --key-file or " + keyEnv +
+		"; a server that made its own keeps it in the file \"key\" of its data directory"
+)
+
+var errNoKey = errors.New("no encryption key was found")
+
+func (s *storage) ownKeyFile() string { return filepath.Join(s.dir, "key") }
+
+// key takes the flag's file, or else the environment, or else the data directory's file.
+func (s *storage) key() (store.Key, error) {
+	if s.keyFile != "" {
+		return readKey(s.keyFile)
+	}
+	if encoded := os.Getenv(keyEnv); encoded != "" {
+		return parseKey(keyEnv, encoded)
+	}
+	if s.dir != "" {
+		if key, err := readKey(s.ownKeyFile()); !errors.Is(err, fs.ErrNotExist) {
+			return key, err
+		}
+	}
+	return store.Key{}, fmt.Errorf("%w. %s", errNoKey, keyAdvice)
+}
+
+func readKey(path string) (store.Key, error) {
+	encoded, err := text.ReadFile(path)
+	if err != nil {
+		return store.Key{}, fmt.Errorf("cannot read the encryption key: %w", err)
+	}
+	return parseKey(path, string(encoded))
+}
+
+func parseKey(place, encoded string) (key store.Key, err error) {
+	for _, decode := range []func(string) ([]byte, error){hex.DecodeString, base64.StdEncoding.DecodeString} {
+		if raw, err := decode(strings.TrimSpace(encoded)); err == nil && len(raw) == len(key) {
+			return store.Key(raw), nil
+		}
+	}
+	return key, fmt.Errorf("%s must hold %d bytes in hexadecimal or base64, as loam-server key prints", place, len(key))
+}
+
+func newKey() (key store.Key) {
+	rand.Read(key[:])
+	return key
+}
+
+func (s *storage) makeKey() (store.Key, error) {
+	key := newKey()
+	return key, writeFile(s.ownKeyFile(), fmt.Appendf(nil, "%x\n", key))
+}
+
+func printKey(_ context.Context, in *invocation) error {
+	if err := in.parse(); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(in.stdout, "%x\n", newKey())
+	return err
+}

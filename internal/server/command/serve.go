@@ -1,0 +1,135 @@
+package command
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+
+	"loam/internal/server"
+	"loam/internal/server/auth"
+)
+
+const (
+	adminTokenEnv = "LOAM_ADMIN_TOKEN"
+	// A token is protected by a fast hash, so a shorter one could be guessed from a backup.
+	shortestSafeToken = 20
+)
+
+// front is how a server is reached.
+type front struct {
+	address, certFile, keyFile string
+	plain                      bool
+}
+
+func frontFlags(in *invocation) *front {
+	f := &front{}
+	in.StringVar(&f.address, "listen", "localhost:8443", "the `address` to listen on; port 0 takes a free one")
+	in.StringVar(&f.certFile, "tls-cert", "", "the `file` of a certificate chain (default: a self-signed one, tls/cert.pem in the data directory)")
+	in.StringVar(&f.keyFile, "tls-key", "", "the `file` of that certificate's key")
+	in.BoolVar(&f.plain, "plain-http", false, "serve without TLS, behind a proxy that adds it")
+	return f
+}
+
+func (f *front) check(data *storage) error {
+	switch {
+	case (f.certFile == "") != (f.keyFile == ""):
+		return misuse("give --tls-cert and --tls-key together")
+	case f.plain && f.certFile != "":
+		return misuse("--plain-http uses no certificate")
+	case !f.plain && f.certFile == "" && data.dir == "":
+		return misuse("give --data, a directory for the server's files")
+	}
+	_, err := data.source()
+	return err
+}
+
+// url is where a listener can be reached: the host as it was given, with the port that it got.
+func (f *front) url(listener net.Listener) *url.URL {
+	host, _, _ := net.SplitHostPort(f.address) // Listen has accepted it
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	if f.plain {
+		return &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
+	}
+	return &url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)}
+}
+
+// tls is nil for plain HTTP.
+func (f *front) tls(data *storage, config *server.Config) (_ *tls.Config, err error) {
+	var cert tls.Certificate
+	switch {
+	case f.plain:
+		return nil, nil
+	case f.certFile != "":
+		cert, err = loadCertificate(f.certFile, f.keyFile)
+	default:
+		cert, err = data.ownCertificate(config.URL.Hostname(), config.Log)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{cert}}, err
+}
+
+func serve(ctx context.Context, in *invocation) error {
+	data, config, front, p := storageFlags(in), configFlags(in), frontFlags(in), processFlags(in)
+	in.BoolVar(&p.idle, "no-worker", false, "leave runs and other jobs to loam-server worker")
+	if err := in.parse(); err != nil {
+		return err
+	}
+	if err := front.check(data); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", front.address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	own := front.url(listener)
+	if config.URL == nil {
+		config.URL = own
+	}
+	secure, err := front.tls(data, config)
+	if err != nil {
+		return err
+	}
+	db, err := data.create(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	s := server.New(db, *config)
+	if err := firstStart(ctx, in, s.Accounts); err != nil {
+		return err
+	}
+	if secure != nil && front.certFile == "" {
+		fmt.Fprintf(in.stdout, "Clients must trust the certificate %s\n", data.ownCertFile())
+	}
+	fmt.Fprintf(in.stdout, "Listening on %s\n", own)
+	return p.run(ctx, s, site{listener, secure, s.Handler()})
+}
+
+func firstStart(ctx context.Context, in *invocation, accounts *auth.Service) error {
+	given := strings.TrimSpace(os.Getenv(adminTokenEnv))
+	if given == "" {
+		secret := auth.NewSecret()
+		first, err := accounts.FirstStart(ctx, secret)
+		if first && err == nil {
+			fmt.Fprintf(in.stdout, "Token of the user %s, shown only this once: %s\n", auth.FirstUser, secret)
+		}
+		return err
+	}
+	if _, err := accounts.FirstStart(ctx, given); err != nil {
+		return err
+	}
+	if _, err := accounts.Authenticate(ctx, given); err != nil {
+		in.log.Warn(adminTokenEnv + " counts only at the first start, and is not a valid token now; loam-server token makes a new one")
+	} else if len(given) < shortestSafeToken {
+		in.log.Warn(adminTokenEnv + " is short enough to be guessed; replace that token")
+	}
+	return nil
+}

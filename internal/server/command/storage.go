@@ -1,0 +1,124 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"loam/internal/server/store"
+)
+
+const databaseEnv = "LOAM_DATABASE_URL"
+
+// storage is where a server's data and key are.
+type storage struct {
+	dir, database, keyFile string
+}
+
+func storageFlags(in *invocation) *storage {
+	s := &storage{}
+	in.StringVar(&s.dir, "data", "", "the `directory` of the SQLite database, the key and the certificate")
+	in.StringVar(&s.database, "database", "", "a postgres://… `URL` to use instead of SQLite (or $"+databaseEnv+")")
+	in.StringVar(&s.keyFile, "key-file", "", "the `file` of the encryption key (or the key itself in $"+keyEnv+"; default: key in the data directory)")
+	return s
+}
+
+// source is what store.Open takes. No error quotes the URL, which may hold a password.
+func (s *storage) source() (string, error) {
+	database := cmp.Or(s.database, os.Getenv(databaseEnv))
+	if _, err := url.Parse(database); database != "" && (err != nil || !store.IsPostgres(database)) {
+		return "", misuse("the database must be a URL such as postgres://user:password@host/name, with special characters percent-encoded")
+	}
+	if database == "" && s.dir == "" {
+		return "", misuse("give --data, or --database")
+	}
+	return cmp.Or(database, filepath.Join(s.dir, "loam.db")), nil
+}
+
+// open opens the database of a server that has been started before.
+func (s *storage) open(ctx context.Context) (*store.DB, error) {
+	source, err := s.source()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(source); !store.IsPostgres(source) && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds no database: loam-server serve makes one", s.dir)
+	}
+	key, err := s.key()
+	if err != nil {
+		return nil, err
+	}
+	db, err := store.Open(ctx, source, key)
+	if errors.Is(err, store.ErrWrongKey) {
+		err = fmt.Errorf("%w. %s", err, keyAdvice)
+	}
+	return db, err
+}
+
+// create is open, but first makes whatever is missing of the directory, the key and the database.
+func (s *storage) create(ctx context.Context) (*store.DB, error) {
+	source, err := s.source()
+	if err != nil {
+		return nil, err
+	}
+	release, err := s.hold()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	key, err := s.key()
+	fresh := errors.Is(err, errNoKey) && s.dir != ""
+	if fresh {
+		key, err = s.makeKey()
+	}
+	if err != nil {
+		return nil, err
+	}
+	db, err := store.Open(ctx, source, key)
+	switch {
+	case !errors.Is(err, store.ErrWrongKey):
+		return db, err
+	case fresh:
+		return nil, errors.Join(fmt.Errorf("the database is in use already, and %w. %s", errNoKey, keyAdvice), os.Remove(s.ownKeyFile()))
+	}
+	return nil, fmt.Errorf("%w. %s", err, keyAdvice)
+}
+
+// hold makes the directory, and keeps it from other processes that are starting.
+func (s *storage) hold() (release func(), err error) {
+	if s.dir == "" {
+		return func() {}, nil
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(s.dir, "start.lock"))
+	return func() { _ = lock.Close() }, lock.Lock() // the process's end releases it too
+}
+
+// writeWhole makes a file that only its owner can read. It appears complete or not at all.
+func writeWhole(path string, write func(*os.File) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func writeFile(path string, data []byte) error {
+	return writeWhole(path, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
