@@ -8,6 +8,7 @@ import (
 
 	"loam/internal/server/api"
 	"loam/internal/server/auth"
+	"loam/internal/server/run"
 	"loam/internal/server/store"
 	"loam/internal/server/workspace"
 )
@@ -35,6 +36,9 @@ func New(db *store.DB, config Config) *Server {
 	s.Accounts = &auth.Service{DB: db}
 
 	s.Workspaces = &workspace.Service{DB: db}
+
+	s.Runs = &run.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces}
+	s.Workspaces.Freed = s.Runs.Advance
 	return s
 }
 

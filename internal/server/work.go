@@ -1,9 +1,52 @@
 package server
 
-import "context"
+import (
+	"context"
+	"log/slog"
+	"time"
 
-// Work does the jobs of every domain until ctx ends.
+	"github.com/riverqueue/river"
+
+	"loam/internal/server/run"
+)
+
+const (
+	// sideWorkers is how many jobs other than runs go on at once.
+	sideWorkers = 20
+	// jobPoll is how soon a job is found where the database does not announce it.
+	jobPoll = 100 * time.Millisecond
+)
+
+// Work does the jobs of every domain until ctx ends, and then waits for those in progress.
 func (s *Server) Work(ctx context.Context) error {
+	config := &river.Config{
+		Logger:        slog.New(warningsOnly{s.Log.Handler()}),
+		Workers:       river.NewWorkers(),
+		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: sideWorkers}},
+		FetchCooldown: jobPoll / 10, FetchPollInterval: jobPoll,
+	}
+	s.addJobs(config)
+	queue, err := s.DB.Queue(config)
+	if err != nil {
+		return err
+	}
+	// Were Start's context to end, that of every job would.
+	lasting := context.WithoutCancel(ctx)
+	if err := queue.Start(lasting); err != nil {
+		return err
+	}
 	<-ctx.Done()
-	return nil
+	return queue.Stop(lasting)
+}
+
+// addJobs adds each domain's workers and periodic jobs.
+func (s *Server) addJobs(config *river.Config) {
+	river.AddWorker(config.Workers, river.WorkFunc(func(context.Context, *river.Job[run.Job]) error { return nil }))
+}
+
+// warningsOnly keeps River's routine out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }

@@ -13,6 +13,7 @@ import (
 
 	"loam/internal/server/auth"
 	"loam/internal/server/fault"
+	"loam/internal/server/run"
 	"loam/internal/server/store"
 	"loam/internal/server/workspace"
 )
@@ -32,6 +33,8 @@ type API struct {
 	Accounts *auth.Service
 
 	Workspaces *workspace.Service
+
+	Runs *run.Service
 }
 
 // Route is one method and path.
@@ -60,6 +63,10 @@ func (a *API) Routes() []Route {
 		a.discoveryRoutes(),
 
 		a.workspaceRoutes(),
+
+		a.configurationRoutes(),
+		a.runRoutes(),
+		a.phaseRoutes(),
 	)
 }
 

@@ -1,0 +1,65 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"loam/internal/server/run"
+	"loam/internal/server/workspace"
+)
+
+const runLogs = "/api/logs/"
+
+func (a *API) phaseRoutes() []Route {
+	return []Route{
+		tfe("GET plans/{run}", a.showPhase(run.PlanPhase)),
+		tfe("GET applies/{run}", a.showPhase(run.ApplyPhase)),
+		tfe("GET plans/{run}/json-output", a.sendArtifact(run.JSONPlan)),
+		tfe("GET runs/{run}/plan/json-output", a.sendArtifact(run.JSONPlan)),
+		tfe("GET plans/{run}/json-output-redacted", a.sendArtifact(run.RedactedPlan)),
+		open("GET "+runLogs+"{ticket}", a.sendLog),
+	}
+}
+
+func phaseID(r *run.Run, phase run.Phase) string {
+	return string(phase) + strings.TrimPrefix(r.ID, "run")
+}
+
+func (a *API) phaseResource(c *call, r *run.Run, phase run.Phase) resource {
+	kind, summary := "plans", r.Summary
+	if phase == run.ApplyPhase {
+		if kind = "applies"; r.Status != run.Applied {
+			summary = run.Summary{}
+		}
+	}
+	return resource{Type: kind, ID: phaseID(r, phase), Attributes: struct {
+		run.Summary
+		Status run.PhaseStatus `json:"status"`
+		LogURL string          `json:"log-read-url"`
+	}{summary, r.StatusOf(phase), c.link(runLogs + a.Runs.LogTicket(r, phase))}}
+}
+
+func (a *API) showPhase(phase run.Phase) func(*call) error {
+	return a.ofRun(func(c *call, _ *workspace.Workspace, r *run.Run) error { return c.show(a.phaseResource(c, r, phase)) })
+}
+
+func (a *API) sendArtifact(name run.ArtifactName) func(*call) error {
+	return a.ofRun(func(c *call, _ *workspace.Workspace, r *run.Run) error {
+		data, err := a.Runs.Artifact(c, c.who, r.ID, name)
+		if err != nil {
+			return err
+		}
+		return c.sendBytes(http.StatusOK, "application/json", data)
+	})
+}
+
+func (a *API) sendLog(c *call) error {
+	offset, _ := strconv.ParseInt(c.query("offset"), 10, 64) // zero is the default
+	limit, _ := strconv.ParseInt(c.query("limit"), 10, 64)
+	text, err := a.Runs.LogByTicket(c, c.param("ticket"), offset, limit)
+	if err != nil {
+		return err
+	}
+	return c.sendBytes(http.StatusOK, "text/plain; charset=utf-8", text)
+}

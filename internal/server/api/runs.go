@@ -1,0 +1,161 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/run"
+	"loam/internal/server/workspace"
+)
+
+func (a *API) runRoutes() []Route {
+	return []Route{
+		tfe("POST runs", a.createRun),
+		tfe("GET runs/{run}", a.ofRun(a.showRun)),
+		tfe("GET runs/{run}/run-events", a.ofRun(listRunEvents)),
+		tfe("GET workspaces/{workspace}/runs", a.in(workspace.Read, a.listRuns)),
+		tfe("GET organizations/{org}/runs/queue", a.listRunQueue),
+		tfe("GET organizations/{org}/capacity", a.showCapacity),
+		tfe("POST runs/{run}/actions/apply", a.decideRun((*run.Service).Confirm)),
+		tfe("POST runs/{run}/actions/discard", a.decideRun((*run.Service).Discard)),
+		tfe("POST runs/{run}/actions/cancel", a.decideRun((*run.Service).Cancel)),
+		tfe("POST runs/{run}/actions/force-cancel", a.decideRun((*run.Service).ForceCancel)),
+	}
+}
+
+// ofRun finds the run that the path names as {run}. A plan and an apply have its ID, with their own prefix.
+func (a *API) ofRun(handle func(*call, *workspace.Workspace, *run.Run) error) func(*call) error {
+	return func(c *call) error {
+		_, suffix, _ := strings.Cut(c.param("run"), "-")
+		w, r, err := a.Runs.Get(c, c.who, "run-"+suffix)
+		if err != nil {
+			return err
+		}
+		return handle(c, w, r)
+	}
+}
+
+func (a *API) createRun(c *call) error {
+	asked := struct {
+		run.Options
+		Message   string         `json:"message"`
+		Refresh   bool           `json:"refresh"`
+		PlanOnly  bool           `json:"plan-only"`
+		SavePlan  bool           `json:"save-plan"`
+		AutoApply *bool          `json:"auto-apply"`
+		Variables []run.Variable `json:"variables"`
+	}{Refresh: true}
+	in, err := readInto(c, &asked)
+	if err != nil {
+		return err
+	}
+	asked.SkipRefresh = !asked.Refresh
+	request := run.Request{
+		ConfigurationID: in.related("configuration-version"), Message: asked.Message, Options: asked.Options,
+		AutoApply: asked.AutoApply, Variables: asked.Variables,
+		// Under backend "remote", stock clients would print JSON lines as they are.
+		Structured: c.r.Header.Get("X-Terraform-Integration") == "cloud",
+	}
+	switch {
+	case asked.PlanOnly && asked.SavePlan:
+		return fault.Invalid.Errorf("a run cannot have both plan-only and save-plan")
+	case asked.PlanOnly:
+		request.Kind = run.Speculative
+	case asked.SavePlan:
+		request.Kind = run.Saved
+	}
+	r, err := a.Runs.Create(c, c.who, in.related("workspace"), request)
+	if err != nil {
+		return err
+	}
+	w, err := a.Workspaces.Get(c, c.who, r.WorkspaceID, workspace.Read)
+	if err != nil {
+		return err
+	}
+	return a.sendRun(c, http.StatusCreated, w, r)
+}
+
+func (a *API) showRun(c *call, w *workspace.Workspace, r *run.Run) error {
+	return a.sendRun(c, http.StatusOK, w, r)
+}
+
+func (a *API) sendRun(c *call, status int, w *workspace.Workspace, r *run.Run) error {
+	shown := runResource(c.who, w, r, 0)
+	included := a.includedWithRuns(c, w, r)
+	return c.send(status, jsonAPI, document{Data: shown, Included: included})
+}
+
+// includedWithRuns passes over what it does not know: newer clients ask for more.
+func (a *API) includedWithRuns(c *call, w *workspace.Workspace, runs ...*run.Run) (included []resource) {
+	names := c.commaList("include")
+	if slices.Contains(names, "workspace") {
+		included = append(included, workspaceResource(w))
+	}
+	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
+		if slices.Contains(names, string(phase)) {
+			included = append(included, each(runs, func(r *run.Run) resource { return a.phaseResource(c, r, phase) })...)
+		}
+	}
+	return included
+}
+
+// commaList is a parameter of the URL that lists values.
+func (c *call) commaList(name string) []string {
+	return strings.FieldsFunc(strings.Join(c.r.URL.Query()[name], ","), func(r rune) bool { return r == ',' })
+}
+
+func (a *API) listRuns(c *call, w *workspace.Workspace) error {
+	if c.query("search[commit]") != "" {
+		return fault.Invalid.Errorf("this server does not support search[commit]")
+	}
+	page, err := a.Runs.List(c, c.who, w.ID, run.Filter{
+		Statuses: c.commaList("filter[status]"), Sources: c.commaList("filter[source]"), Operations: c.commaList("filter[operation]"),
+		Search: c.query("search[basic]"), Creator: c.query("search[user]"),
+	}, c.page())
+	if err != nil {
+		return err
+	}
+	return showPage(c, page, func(r *run.Run) resource { return runResource(c.who, w, r, 0) }, a.includedWithRuns(c, w, page.Items...)...)
+}
+
+func (a *API) listRunQueue(c *call) error {
+	queue, _, err := a.Runs.Backlog(c, c.who, c.param("org"))
+	if err != nil {
+		return err
+	}
+	return c.showAll(each(queue, func(q run.Queued) resource { return runResource(c.who, q.Workspace, q.Run, q.Position) }))
+}
+
+func (a *API) showCapacity(c *call) error {
+	_, capacity, err := a.Runs.Backlog(c, c.who, c.param("org"))
+	if err != nil {
+		return err
+	}
+	return c.show(resource{Type: "organization-capacity", ID: c.param("org"), Attributes: capacity})
+}
+
+func (a *API) decideRun(decide func(s *run.Service, ctx context.Context, who *auth.Subject, id, comment string) error) func(*call) error {
+	return a.ofRun(func(c *call, _ *workspace.Workspace, r *run.Run) error {
+		var decision struct {
+			Comment string `json:"comment"`
+		}
+		if body, err := c.body(maxComment); err != nil {
+			return err
+		} else if err := json.Unmarshal(body, &decision); err != nil && len(body) > 0 {
+			return malformed(err)
+		}
+		if err := decide(a.Runs, c, c.who, r.ID, decision.Comment); err != nil {
+			return err
+		}
+		c.w.WriteHeader(http.StatusAccepted)
+		return nil
+	})
+}
+
+const maxComment = 16 << 10

@@ -1,0 +1,160 @@
+package run
+
+import (
+	"context"
+	"time"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+const (
+	uploadPurpose    = "configuration upload"
+	uploadTicketLife = time.Hour
+)
+
+// ErrNoConfiguration is the answer to a run that names no configuration, in a workspace that has none.
+var ErrNoConfiguration = fault.Invalid.Errorf("the workspace has no configuration yet: apply one from the command line first")
+
+// Configuration is a version of a workspace's files.
+type Configuration struct {
+	ID          string `db:"id"`
+	WorkspaceID string `db:"workspace_id"`
+	Purpose
+	Creator
+	// ByWriter says that its creator could have applied it.
+	ByWriter   bool       `db:"by_writer"`
+	CreatedAt  store.Time `db:"created_at"`
+	UploadedAt store.Time `db:"uploaded_at"`
+	AppliedAt  store.Time `db:"applied_at"`
+}
+
+// Purpose is what a configuration is for. The JSON names are those of the API.
+type Purpose struct {
+	// Speculative is only ever planned.
+	Speculative bool `db:"speculative" json:"speculative"`
+	// Provisional is not the workspace's own until it has been applied.
+	Provisional bool `db:"provisional" json:"provisional"`
+	// AutoQueue starts a run when it is uploaded.
+	AutoQueue bool `db:"auto_queue" json:"auto-queue-runs"`
+}
+
+// CreateConfiguration makes a version without files, and the ticket with which to Upload them.
+func (s *Service) CreateConfiguration(ctx context.Context, who *auth.Subject, workspaceID string, purpose Purpose) (*Configuration, string, error) {
+	c := &Configuration{ID: store.NewID("cv"), WorkspaceID: workspaceID, Purpose: purpose, Creator: Creator{who.ID, who.Name}, CreatedAt: store.Now()}
+	err := s.Workspaces.Hold(ctx, who, workspaceID, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
+		c.ByWriter = w.Level >= workspace.Write
+		if err := s.DB.Insert(ctx, "configuration_versions", c); err != nil {
+			return err
+		}
+		return s.Workspaces.Audit(ctx, who, w, "configuration.create", c.ID, "")
+	})
+	return c, s.DB.Sign(uploadPurpose, c.ID, uploadTicketLife), err
+}
+
+// Upload gives a version its files, as a tar.gz that is read only if the ticket is good. They never change afterwards.
+func (s *Service) Upload(ctx context.Context, ticket string, read func(limit int64) ([]byte, error)) error {
+	id, err := s.DB.Verify(uploadPurpose, ticket)
+	if err != nil {
+		return err
+	}
+	c, err := s.Configuration(ctx, auth.System, id)
+	if err != nil {
+		return err
+	}
+	archive, err := read(MaxArchive)
+	if err == nil {
+		err = checkArchive(archive)
+	}
+	if err != nil {
+		return err
+	}
+	sealed := s.DB.Seal(archiveLabel(id), archive)
+	return s.Workspaces.Hold(ctx, auth.System, c.WorkspaceID, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
+		first, err := s.DB.Change(ctx, `UPDATE configuration_versions SET uploaded_at = $1 WHERE id = $2 AND uploaded_at = 0`, store.Now(), id)
+		if err != nil {
+			return err
+		} else if !first {
+			return s.checkRepeat(ctx, id, archive)
+		}
+		if err := s.DB.Exec(ctx, `INSERT INTO configuration_archives (id, sealed) VALUES ($1, $2)`, id, sealed); err != nil || !c.AutoQueue {
+			return err
+		}
+		_, err = s.CreateIn(ctx, &auth.Subject{Actor: c.actor()}, w,
+			Request{ConfigurationID: id, Source: "tfe-configuration-version", AutoApply: new(w.AutoApply && c.ByWriter)})
+		return err
+	})
+}
+
+// checkRepeat accepts an upload that is sent again because its answer was lost.
+func (s *Service) checkRepeat(ctx context.Context, id string, archive []byte) error {
+	stored, err := s.Archive(ctx, auth.System, id)
+	if err == nil && string(stored) != string(archive) {
+		return fault.Conflict.Errorf("this configuration version already has other files")
+	}
+	return err
+}
+
+// Configuration returns a version that the subject may know of.
+func (s *Service) Configuration(ctx context.Context, who *auth.Subject, id string) (*Configuration, error) {
+	return s.configuration(ctx, who, id, workspace.Read)
+}
+
+func (s *Service) configuration(ctx context.Context, who *auth.Subject, id string, need workspace.Level) (*Configuration, error) {
+	var c Configuration
+	if err := s.DB.Get(ctx, &c, `SELECT * FROM configuration_versions WHERE id = $1`, id); err != nil {
+		return nil, err
+	}
+	_, err := s.Workspaces.Get(ctx, who, c.WorkspaceID, need)
+	return &c, err
+}
+
+// Configurations lists a workspace's versions, newest first.
+func (s *Service) Configurations(ctx context.Context, who *auth.Subject, workspaceID string, page store.Page) (store.Paged[*Configuration], error) {
+	if _, err := s.Workspaces.Get(ctx, who, workspaceID, workspace.Read); err != nil {
+		return store.Paged[*Configuration]{}, err
+	}
+	return store.List[*Configuration](ctx, s.DB, page, `SELECT * FROM configuration_versions WHERE workspace_id = $1`, "created_at DESC, id", workspaceID)
+}
+
+// Archive returns a version's files. They may hold secrets, so that needs the write right.
+func (s *Service) Archive(ctx context.Context, who *auth.Subject, id string) ([]byte, error) {
+	if _, err := s.configuration(ctx, who, id, workspace.Write); err != nil {
+		return nil, err
+	}
+	var sealed []byte
+	if err := s.DB.Get(ctx, &sealed, `SELECT sealed FROM configuration_archives WHERE id = $1`, id); err != nil {
+		return nil, err
+	}
+	return s.DB.Unseal(archiveLabel(id), sealed)
+}
+
+func archiveLabel(id string) string { return "the files of " + id }
+
+func (s *Service) configurationFor(ctx context.Context, w *workspace.Workspace, id string) (*Configuration, error) {
+	var c Configuration
+	const uploaded = `SELECT * FROM configuration_versions WHERE workspace_id = $1 AND uploaded_at > 0 AND `
+	if id != "" {
+		err := s.DB.Get(ctx, &c, uploaded+`id = $2`, w.ID, id)
+		if fault.NotFound.Is(err) {
+			err = fault.Invalid.Errorf("the workspace %s has no uploaded configuration version %s", w.Name, id)
+		}
+		return &c, err
+	}
+	err := s.DB.Get(ctx, &c, uploaded+`NOT speculative AND (NOT provisional OR applied_at > 0) ORDER BY applied_at DESC, uploaded_at DESC LIMIT 1`, w.ID)
+	if fault.NotFound.Is(err) {
+		err = ErrNoConfiguration
+	}
+	return &c, err
+}
+
+// markApplied makes a run's configuration the workspace's own if it was applied, or is a writer's
+// and needed no change. That of a destroy is not, since it may be empty.
+func (s *Service) markApplied(ctx context.Context, r *Run, last Status) error {
+	if r.Options.V.Destroy || last != Applied && (last != PlannedAndFinished || r.Kind != Normal) {
+		return nil
+	}
+	return s.DB.Exec(ctx, `UPDATE configuration_versions SET applied_at = $1 WHERE id = $2 AND (by_writer OR $3)`, store.Now(), r.ConfigurationID, last == Applied)
+}

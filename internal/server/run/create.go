@@ -1,0 +1,141 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+// Request is what a new run is to do.
+type Request struct {
+	// ConfigurationID, if empty, stands for the last configuration that was applied, or else the last uploaded.
+	ConfigurationID string
+	// Kind is Normal if empty, or Speculative if the configuration is.
+	Kind    Kind
+	Message string
+	// Source says what made the run, such as "tfe-api", the default.
+	Source string
+	Options
+	// AutoApply, if nil, is the workspace's setting, for a subject that may apply.
+	AutoApply *bool
+	Variables []Variable
+	// Structured asks for logs of JSON lines, if the workspace allows them.
+	Structured bool
+}
+
+// Variable is set for one run. Its value is HCL source.
+type Variable struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Create makes a run, and starts it unless it has to wait for its turn.
+func (s *Service) Create(ctx context.Context, who *auth.Subject, workspaceID string, request Request) (r *Run, err error) {
+	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
+		r, err = s.CreateIn(ctx, who, w, request)
+		return err
+	})
+	return r, err
+}
+
+// CreateIn is Create in a workspace that is already held for that subject.
+func (s *Service) CreateIn(ctx context.Context, who *auth.Subject, w *workspace.Workspace, request Request) (*Run, error) {
+	r, err := s.draft(ctx, who, w, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.DB.Insert(ctx, "runs", r); err != nil {
+		return nil, err
+	}
+	variables, _ := json.Marshal(request.Variables) // strings always marshal
+	if err := s.putArtifact(ctx, r.ID, runVariables, variables); err != nil {
+		return nil, err
+	}
+	if err := s.Workspaces.Audit(ctx, who, w, "run.create", r.ID, string(r.Kind)); err != nil {
+		return nil, err
+	}
+	if s.Created != nil {
+		if err := s.Created(ctx, w, r); err != nil {
+			return nil, err
+		}
+	}
+	if r.Kind != Normal {
+		return r, s.reach(ctx, w, r, PrePlan)
+	}
+	if err := s.Advance(ctx, w); err != nil {
+		return nil, err
+	}
+	return s.Load(ctx, r.ID)
+}
+
+func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Workspace, request Request) (*Run, error) {
+	configuration, err := s.configurationFor(ctx, w, request.ConfigurationID)
+	if err != nil {
+		return nil, err
+	}
+	if request.Kind == "" && configuration.Speculative {
+		request.Kind = Speculative
+	}
+	request.Kind = cmp.Or(request.Kind, Normal)
+	if err := cmp.Or(request.check(), request.checkIn(w, configuration)); err != nil {
+		return nil, err
+	}
+	// What only a planner has chosen is not applied by one who did not name it.
+	vouched := request.ConfigurationID != "" || configuration.ByWriter || configuration.AppliedAt != 0
+	autoApply := w.AutoApply && w.Level >= workspace.Write
+	if request.AutoApply != nil {
+		autoApply = *request.AutoApply
+	}
+	now := store.Now()
+	r := &Run{
+		ID: store.NewID("run"), WorkspaceID: w.ID, ConfigurationID: configuration.ID, Kind: request.Kind,
+		Message: request.Message, Source: cmp.Or(request.Source, "tfe-api"), Options: store.JSON[Options]{V: request.Options},
+		AutoApply: autoApply && vouched && request.Kind == Normal, Structured: request.Structured && w.StructuredOutput,
+		Creator: Creator{who.ID, who.Name}, CreatedAt: now,
+		Status: Pending, PlanStatus: PhasePending, ApplyStatus: PhasePending,
+	}
+	r.History.V = []Event{{Status: Pending, At: now, By: who.Name}}
+	return r, nil
+}
+
+func (q Request) check() error {
+	for _, v := range q.Variables {
+		if !hclsyntax.ValidIdentifier(v.Key) {
+			return fault.Invalid.Errorf("%q is not the name of a variable", v.Key)
+		}
+	}
+	switch {
+	case q.Destroy && q.RefreshOnly:
+		return fault.Invalid.Errorf("a run cannot both destroy and only refresh")
+	case q.RefreshOnly && q.SkipRefresh:
+		return fault.Invalid.Errorf("a run cannot both only refresh and not refresh")
+	case slices.ContainsFunc(slices.Concat(q.Targets, q.Replace), func(a string) bool { return a == "" || strings.Contains(a, "\x00") }):
+		return fault.Invalid.Errorf("an address to target or replace is empty or not text")
+	}
+	return nil
+}
+
+func (q Request) checkIn(w *workspace.Workspace, configuration *Configuration) error {
+	switch {
+	case w.ExecutionMode != workspace.Remote:
+		return fault.Invalid.Errorf("the workspace %s has no runs, since its execution mode is %q", w.Name, w.ExecutionMode)
+	case q.Kind.Applies() && configuration.Speculative:
+		return fault.Invalid.Errorf("a speculative configuration can be planned, but not applied")
+	case q.Kind.Applies() && q.Destroy && !w.AllowDestroyPlan:
+		return fault.Invalid.Errorf("the workspace %s does not allow a destroy", w.Name)
+	case q.AutoApply == nil || !*q.AutoApply || !q.Kind.Applies():
+		return w.Need(workspace.Plan)
+	case q.Kind == Saved:
+		return fault.Invalid.Errorf("a saved plan cannot have auto-apply")
+	}
+	return w.Need(workspace.Write)
+}

@@ -1,0 +1,188 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"loam/internal/server/audit"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+const staleReason = "The state has changed since this plan was made. Plan again."
+
+// Advance gives a free workspace to the run whose turn it is. It is the workspaces' Freed hook.
+func (s *Service) Advance(ctx context.Context, w *workspace.Workspace) error {
+	if w.Locked() {
+		return nil
+	}
+	var open []*Run
+	if err := s.DB.Select(ctx, &open, `SELECT * FROM runs WHERE workspace_id = $1 AND ended_at = 0 ORDER BY created_at, id`, w.ID); err != nil {
+		return err
+	}
+	for _, r := range open {
+		if err := s.endIfOvertaken(ctx, w, r); err != nil {
+			return err
+		}
+	}
+	// A confirmed plan goes first, since any other apply would make it stale.
+	next := slices.IndexFunc(open, func(r *Run) bool { return r.is(Confirmed) })
+	if next < 0 {
+		next = slices.IndexFunc(open, func(r *Run) bool { return r.is(Pending) })
+	}
+	// In doubt the lock stays free, since whoever looks into it may need to import.
+	if next < 0 || w.Doubt != "" {
+		return nil
+	}
+	r := open[next]
+	w.CurrentRunID = r.ID
+	if err := s.Workspaces.Take(ctx, w, audit.Actor{ID: r.ID, Name: r.ID}, store.NewID("lock"), ""); err != nil {
+		return err
+	}
+	if r.is(Confirmed) {
+		return s.reach(ctx, w, r, PreApply)
+	}
+	return s.reach(ctx, w, r, PrePlan)
+}
+
+// endIfOvertaken ends a run of a free workspace that has lost the lock, or whose saved plan is stale.
+func (s *Service) endIfOvertaken(ctx context.Context, w *workspace.Workspace, r *Run) error {
+	switch {
+	case r.ID == w.CurrentRunID:
+		return s.end(ctx, w, r, Event{Status: Canceled}, "The workspace was unlocked by force.")
+	case !r.stale(w):
+		return nil
+	case r.is(Confirmed): // Stock clients would take a discarded apply for a success.
+		return s.end(ctx, w, r, Event{Status: Errored}, staleReason)
+	}
+	return s.end(ctx, w, r, Event{Status: Discarded}, staleReason)
+}
+
+func (r *Run) stale(w *workspace.Workspace) bool {
+	return r.Kind == Saved && r.PlanStatus == PhaseFinished && r.BaseStateID != w.CurrentStateID
+}
+
+// reach brings a run to a stage, and through it unless there are checks to wait for.
+func (s *Service) reach(ctx context.Context, w *workspace.Workspace, r *Run, stage Stage) error {
+	if s.Gate != nil {
+		if wait, err := s.Gate(ctx, w, r, stage); err != nil {
+			return err
+		} else if wait {
+			return s.move(ctx, w, r, Event{Status: Status(stage + "_running")})
+		}
+	}
+	return s.pass(ctx, w, r, stage)
+}
+
+// Resume gives the verdict on the stage at which a run of a held workspace waits. After NeedsOverride it
+// waits for another verdict, unless it could never be applied: then it ends as PolicySoftFailed.
+func (s *Service) Resume(ctx context.Context, w *workspace.Workspace, r *Run, verdict Verdict) error {
+	stage := r.Stage()
+	if stage == "" {
+		return fault.Conflict.Errorf("the run waits for no checks: its status is %s", r.Status)
+	}
+	r.AwaitsOverride = false
+	switch {
+	case verdict == Passed:
+		return s.pass(ctx, w, r, stage)
+	case verdict != NeedsOverride:
+		return s.end(ctx, w, r, Event{Status: Errored}, fmt.Sprintf("The %s checks failed.", strings.ReplaceAll(string(stage), "_", "-")))
+	case !r.Kind.Applies():
+		return s.end(ctx, w, r, Event{Status: PolicySoftFailed}, "")
+	}
+	r.AwaitsOverride = true
+	if r.is(PostPlanRunning) {
+		return s.move(ctx, w, r, Event{Status: AwaitingDecision})
+	}
+	return s.save(ctx, r)
+}
+
+func (s *Service) pass(ctx context.Context, w *workspace.Workspace, r *Run, stage Stage) error {
+	switch {
+	case stage == PrePlan:
+		return s.queue(ctx, w, r, PlanPhase, PlanQueued)
+	case stage == PreApply:
+		return s.queue(ctx, w, r, ApplyPhase, ApplyQueued)
+	case !r.Kind.Applies() || !r.HasChanges && !r.Options.V.AllowEmpty:
+		return s.end(ctx, w, r, Event{Status: PlannedAndFinished}, "")
+	case r.stale(w):
+		return s.end(ctx, w, r, Event{Status: Discarded}, staleReason)
+	case r.Kind == Saved:
+		return s.move(ctx, w, r, Event{Status: PlannedAndSaved})
+	case r.AutoApply:
+		return s.confirm(ctx, w, r, Event{Status: Confirmed})
+	}
+	return s.move(ctx, w, r, Event{Status: Planned})
+}
+
+func (s *Service) confirm(ctx context.Context, w *workspace.Workspace, r *Run, confirmation Event) error {
+	if err := s.move(ctx, w, r, confirmation); err != nil {
+		return err
+	}
+	if w.HolderID == r.ID {
+		return s.reach(ctx, w, r, PreApply)
+	}
+	return s.Advance(ctx, w)
+}
+
+func (s *Service) queue(ctx context.Context, w *workspace.Workspace, r *Run, phase Phase, status Status) error {
+	*r.phase(phase), r.HeartbeatAt = PhaseQueued, store.Now()
+	if err := s.DB.Enqueue(ctx, Job{r.ID, phase}, nil); err != nil {
+		return err
+	}
+	return s.move(ctx, w, r, Event{Status: status})
+}
+
+func (s *Service) move(ctx context.Context, w *workspace.Workspace, r *Run, event Event) error {
+	event.At = store.Now()
+	r.Status, r.History.V = event.Status, append(r.History.V, event)
+	if err := s.save(ctx, r); err != nil || s.Changed == nil {
+		return err
+	}
+	return s.Changed(ctx, w, r)
+}
+
+func (s *Service) save(ctx context.Context, r *Run) error { return s.DB.Update(ctx, "runs", r.ID, r) }
+
+// end gives a run its last status, and passes its lock on.
+func (s *Service) end(ctx context.Context, w *workspace.Workspace, r *Run, last Event, reason string) error {
+	holds := w.HolderID == r.ID
+	if holds && r.is(Applying) && s.Abandon != nil {
+		if err := s.Abandon(ctx, w, strings.TrimSpace("The apply of "+r.ID+" ended. "+reason)); err != nil {
+			return err
+		}
+	}
+	r.Reason, r.EndedAt, r.AwaitsOverride = reason, store.Now(), false
+	for _, phase := range []Phase{PlanPhase, ApplyPhase} {
+		if err := s.cutShort(ctx, r, phase, last.Status); err != nil {
+			return err
+		}
+	}
+	if err := s.Accounts.RevokeAll(ctx, r.ID); err != nil {
+		return err
+	}
+	if err := s.markApplied(ctx, r, last.Status); err != nil {
+		return err
+	}
+	if err := s.move(ctx, w, r, last); err != nil || !holds {
+		return err
+	}
+	return s.Workspaces.Release(ctx, w)
+}
+
+// cutShort ends a phase of a run that is ending. The phase that a client would be following tells why.
+func (s *Service) cutShort(ctx context.Context, r *Run, phase Phase, last Status) error {
+	switch {
+	case r.StatusOf(phase).Over():
+		return nil
+	case phase == ApplyPhase && !r.Had(Confirmed):
+		r.ApplyStatus = PhaseUnreachable
+		return nil
+	case last == Errored:
+		return s.closePhase(ctx, r, phase, PhaseErrored)
+	}
+	return s.closePhase(ctx, r, phase, PhaseCanceled)
+}

@@ -1,0 +1,126 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"loam/internal/server/auth"
+)
+
+// A log begins with StartOfText, and ends with EndOfText. Both count in offsets.
+const (
+	StartOfText = "\x02"
+	EndOfText   = "\x03"
+)
+
+const (
+	// MaxLog is the most bytes that a log keeps of a phase's output.
+	MaxLog = 64 << 20
+	// MaxLogRead is the most bytes that one read gives.
+	MaxLogRead = 1 << 20
+
+	logPurpose    = "run log"
+	logTicketLife = 48 * time.Hour
+)
+
+type chunk struct {
+	RunID  string `db:"run_id"`
+	Phase  Phase  `db:"phase"`
+	Start  int64  `db:"start"`
+	Stop   int64  `db:"stop"`
+	Sealed []byte `db:"sealed"`
+}
+
+func (c chunk) label() string {
+	return fmt.Sprintf("the %s log of %s from %d", c.Phase, c.RunID, c.Start)
+}
+
+// AppendLog adds whole lines to the log of a phase, unless that has ended.
+func (s *Service) AppendLog(ctx context.Context, job Job, lines []byte) error {
+	return s.DB.Tx(ctx, func(ctx context.Context) error {
+		var r Run
+		if err := s.DB.Hold(ctx, &r, `SELECT * FROM runs WHERE id = $1`, job.RunID); err != nil || r.StatusOf(job.Phase) != PhaseRunning {
+			return err
+		}
+		return s.appendLog(ctx, job, lines)
+	})
+}
+
+func (s *Service) appendLog(ctx context.Context, job Job, data []byte) error {
+	c := chunk{RunID: job.RunID, Phase: job.Phase}
+	if err := s.DB.Get(ctx, &c.Start, `SELECT COALESCE(MAX(stop), 0) FROM run_logs WHERE run_id = $1 AND phase = $2`, c.RunID, c.Phase); err != nil {
+		return err
+	}
+	if c.Start == 0 {
+		data = slices.Concat([]byte(StartOfText+banner(job)), data)
+	}
+	c.Stop, c.Sealed = c.Start+int64(len(data)), s.DB.Seal(c.label(), data)
+	return s.DB.Insert(ctx, "run_logs", c)
+}
+
+// banner has three lines, since clients drop that many of an apply's log.
+func banner(job Job) string {
+	if job.Phase != ApplyPhase {
+		return ""
+	}
+	return "Applying the plan of " + job.RunID + "\non loam-server\n\n"
+}
+
+// closePhase ends a phase and its log. Saving the run first keeps its worker from adding to that log.
+func (s *Service) closePhase(ctx context.Context, r *Run, phase Phase, status PhaseStatus) error {
+	*r.phase(phase) = status
+	if err := s.save(ctx, r); err != nil {
+		return err
+	}
+	last := EndOfText
+	if r.Reason != "" {
+		last = "\n" + r.Reason + "\n" + last
+	}
+	return s.appendLog(ctx, Job{r.ID, phase}, []byte(last))
+}
+
+// Log returns at most limit bytes of a log from an offset, or none if there is nothing new. A limit of 0 is MaxLogRead.
+func (s *Service) Log(ctx context.Context, who *auth.Subject, id string, phase Phase, offset, limit int64) ([]byte, error) {
+	if _, _, err := s.Get(ctx, who, id); err != nil {
+		return nil, err
+	}
+	return s.readLog(ctx, id, phase, offset, limit)
+}
+
+// LogTicket stands for a log, since clients send no token for one.
+func (s *Service) LogTicket(r *Run, phase Phase) string {
+	return s.DB.Sign(logPurpose, r.ID+" "+string(phase), logTicketLife)
+}
+
+// LogByTicket is Log for whoever has a LogTicket.
+func (s *Service) LogByTicket(ctx context.Context, ticket string, offset, limit int64) ([]byte, error) {
+	claim, err := s.DB.Verify(logPurpose, ticket)
+	if err != nil {
+		return nil, err
+	}
+	id, phase, _ := strings.Cut(claim, " ")
+	return s.readLog(ctx, id, Phase(phase), offset, limit)
+}
+
+func (s *Service) readLog(ctx context.Context, id string, phase Phase, offset, limit int64) ([]byte, error) {
+	offset = min(max(offset, 0), 2*MaxLog)
+	stop := offset + min(cmp.Or(max(limit, 0), MaxLogRead), MaxLogRead)
+	var chunks []chunk
+	if err := s.DB.Select(ctx, &chunks, `SELECT * FROM run_logs WHERE run_id = $1 AND phase = $2 AND stop > $3 AND start < $4 ORDER BY stop`,
+		id, phase, offset, stop); err != nil {
+		return nil, err
+	}
+	var text []byte
+	for _, c := range chunks {
+		data, err := s.DB.Unseal(c.label(), c.Sealed)
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, data[max(offset, c.Start)-c.Start:min(stop, c.Stop)-c.Start]...)
+	}
+	return text, nil
+}

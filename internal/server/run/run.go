@@ -1,0 +1,163 @@
+// Package run holds configuration versions and runs, with their logs and artifacts. It decides what
+// happens next to a run; package worker does the work. Every change is made while the workspace is held.
+package run
+
+import (
+	"context"
+	"slices"
+
+	"loam/internal/server/audit"
+	"loam/internal/server/auth"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+// Service keeps the runs. Its hooks may be nil. They are called in the transaction
+// of the change, with the workspace held, and an error from one undoes that change.
+type Service struct {
+	DB         *store.DB
+	Accounts   *auth.Service
+	Workspaces *workspace.Service
+
+	// Created is called for a new run, before it can start.
+	Created func(context.Context, *workspace.Workspace, *Run) error
+	// Changed is called after each change of status.
+	Changed func(context.Context, *workspace.Workspace, *Run) error
+	// Gate is called when a run reaches a stage. A run that waits goes on by Resume, in a later transaction.
+	Gate func(context.Context, *workspace.Workspace, *Run, Stage) (wait bool, err error)
+	// Abandon saves what an apply has left unsaved, before its run gives up the lock.
+	Abandon func(ctx context.Context, w *workspace.Workspace, reason string) error
+}
+
+// Run is a plan, and the apply that may follow it.
+type Run struct {
+	ID              string              `db:"id"`
+	WorkspaceID     string              `db:"workspace_id"`
+	ConfigurationID string              `db:"configuration_id"`
+	Kind            Kind                `db:"kind"`
+	Message         string              `db:"message"`
+	Source          string              `db:"source"`
+	Options         store.JSON[Options] `db:"options"`
+	AutoApply       bool                `db:"auto_apply"`
+	// Structured says that the logs are JSON lines.
+	Structured bool `db:"structured"`
+	Creator
+	CreatedAt store.Time `db:"created_at"`
+
+	Status      Status      `db:"status"`
+	PlanStatus  PhaseStatus `db:"plan_status"`
+	ApplyStatus PhaseStatus `db:"apply_status"`
+	// AwaitsOverride is set while the verdict of the present stage is NeedsOverride.
+	AwaitsOverride bool `db:"awaits_override"`
+	// Reason says why the run ended as it did, if its log may not.
+	Reason  string              `db:"reason"`
+	History store.JSON[[]Event] `db:"history"`
+	Summary
+
+	// BaseStateID is the state version that was current when the plan began.
+	BaseStateID string `db:"base_state_id"`
+	// HeartbeatAt is when its job was queued, or its worker last showed itself alive.
+	HeartbeatAt store.Time `db:"heartbeat_at"`
+	// CanceledAt is when someone asked its worker to stop.
+	CanceledAt store.Time `db:"canceled_at"`
+	EndedAt    store.Time `db:"ended_at"`
+}
+
+// Creator is who made a run or a configuration version.
+type Creator struct {
+	CreatorID   string `db:"actor_id"`
+	CreatorName string `db:"actor_name"`
+}
+
+func (c Creator) actor() audit.Actor { return audit.Actor{ID: c.CreatorID, Name: c.CreatorName} }
+
+// Kind says what may follow a run's plan.
+type Kind string
+
+// The kinds.
+const (
+	// Normal holds the workspace's lock from the start of its plan to its end.
+	Normal Kind = "normal"
+	// Saved takes the lock only once it is confirmed.
+	Saved Kind = "saved"
+	// Speculative is never applied.
+	Speculative Kind = "speculative"
+	// Drift is speculative, and looks for drift instead of planning. It HasChanges if there is drift to act on.
+	Drift Kind = "drift"
+)
+
+// Applies reports whether a run of this kind can be applied.
+func (k Kind) Applies() bool { return k == Normal || k == Saved }
+
+// Options shape a plan. The JSON names are those of the API.
+type Options struct {
+	Destroy        bool     `json:"is-destroy"`
+	RefreshOnly    bool     `json:"refresh-only"`
+	SkipRefresh    bool     `json:"skip-refresh,omitzero"`
+	Targets        []string `json:"target-addrs,omitempty"`
+	Replace        []string `json:"replace-addrs,omitempty"`
+	GenerateConfig bool     `json:"allow-config-generation"`
+	AllowEmpty     bool     `json:"allow-empty-apply"`
+}
+
+// Summary is what a plan would do.
+type Summary struct {
+	HasChanges   bool `db:"has_changes" json:"has-changes"`
+	Additions    int  `db:"additions" json:"resource-additions"`
+	Changes      int  `db:"changes" json:"resource-changes"`
+	Destructions int  `db:"destructions" json:"resource-destructions"`
+	Imports      int  `db:"imports" json:"resource-imports"`
+	Generated    bool `db:"generated" json:"generated-configuration"`
+}
+
+// Event is a status that a run has had.
+type Event struct {
+	Status Status     `json:"status"`
+	At     store.Time `json:"at"`
+	// By names the person whose decision it was, if any, and Comment is theirs.
+	By      string `json:"by,omitzero"`
+	Comment string `json:"comment,omitzero"`
+}
+
+// Path is where a run's page is.
+func (r *Run) Path(w *workspace.Workspace) string {
+	return "/app/" + w.Organization + "/" + w.Name + "/runs/" + r.ID
+}
+
+// Had reports whether the run has ever had a status.
+func (r *Run) Had(status Status) bool {
+	return slices.ContainsFunc(r.History.V, func(e Event) bool { return e.Status == status })
+}
+
+// Get returns a run that the subject may read, and its workspace.
+func (s *Service) Get(ctx context.Context, who *auth.Subject, id string) (*workspace.Workspace, *Run, error) {
+	r, err := s.Load(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := s.Workspaces.Get(ctx, who, r.WorkspaceID, workspace.Read)
+	return w, r, err
+}
+
+// Load returns a run, for a caller that has already checked the rights.
+func (s *Service) Load(ctx context.Context, id string) (*Run, error) {
+	var r Run
+	return &r, s.DB.Get(ctx, &r, `SELECT * FROM runs WHERE id = $1`, id)
+}
+
+// Hold is that of the run's workspace, with the run as it is then.
+func (s *Service) Hold(ctx context.Context, who *auth.Subject, id string, need workspace.Level,
+	work func(context.Context, *workspace.Workspace, *Run) error,
+) error {
+	var workspaceID string
+	if err := s.DB.Get(ctx, &workspaceID, `SELECT workspace_id FROM runs WHERE id = $1`, id); err != nil {
+		return err
+	}
+	return s.Workspaces.Hold(ctx, who, workspaceID, need, func(ctx context.Context, w *workspace.Workspace) error {
+		r, err := s.Load(ctx, id)
+		if err != nil {
+			return err
+		}
+		return work(ctx, w, r)
+	})
+}
