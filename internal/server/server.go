@@ -10,6 +10,7 @@ import (
 	"loam/internal/server/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/store"
+	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
 )
 
@@ -39,6 +40,7 @@ func New(db *store.DB, config Config) *Server {
 
 	s.Runs = &run.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces}
 	s.Workspaces.Freed = s.Runs.Advance
+	s.Variables = &variable.Service{DB: db, Workspaces: s.Workspaces}
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 	"loam/internal/server/fault"
 	"loam/internal/server/run"
 	"loam/internal/server/store"
+	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
 )
 
@@ -34,7 +35,8 @@ type API struct {
 
 	Workspaces *workspace.Service
 
-	Runs *run.Service
+	Runs      *run.Service
+	Variables *variable.Service
 }
 
 // Route is one method and path.

@@ -31,3 +31,13 @@ type Event struct {
 func Record(ctx context.Context, db *store.DB, who Actor, organization, action, targetID, detail string) error {
 	return db.Insert(ctx, "audit_events", Event{store.NewID("event"), organization, who, action, targetID, detail, store.Now()})
 }
+
+// Do makes a change and records it, in one transaction.
+func Do(ctx context.Context, db *store.DB, who Actor, organization, action, targetID, detail string, change func(context.Context) error) error {
+	return db.Tx(ctx, func(ctx context.Context) error {
+		if err := change(ctx); err != nil {
+			return err
+		}
+		return Record(ctx, db, who, organization, action, targetID, detail)
+	})
+}

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"time"
 
 	"loam/internal/server/store"
 )
@@ -12,8 +11,6 @@ const (
 	FirstOrganization = "default"
 	FirstUser         = "admin"
 )
-
-const firstTokenLife = 365 * 24 * time.Hour
 
 // FirstStart gives a database without users its administrator, a token with
 // that secret, and an organization. It reports whether it did.
@@ -28,7 +25,7 @@ func (s *Service) FirstStart(ctx context.Context, secret string) (first bool, er
 		if _, err := s.CreateOrganization(ctx, System, FirstOrganization, ""); err != nil {
 			return err
 		}
-		return s.Issue(ctx, &Token{OwnerID: id, Description: "first start", ExpiresAt: store.Now().Add(firstTokenLife)}, secret)
+		return s.Issue(ctx, &Token{OwnerID: id, Description: "first start", ExpiresAt: store.Now().Add(TokenLife)}, secret)
 	})
 	return first, err
 }

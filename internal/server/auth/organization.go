@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"regexp"
 
 	"loam/internal/server/audit"
@@ -28,8 +29,8 @@ func CheckName(what, name string) error {
 
 // CreateOrganization makes an organization with an empty team of owners.
 func (s *Service) CreateOrganization(ctx context.Context, who *Subject, name, email string) (*Organization, error) {
-	if !who.Admin {
-		return nil, fault.Forbidden.Errorf("only an administrator of the server may create an organization")
+	if err := who.NeedAdmin("create an organization"); err != nil {
+		return nil, err
 	}
 	if err := CheckName("an organization", name); err != nil {
 		return nil, err
@@ -53,4 +54,41 @@ func (s *Service) Organization(ctx context.Context, who *Subject, name string, p
 	}
 	var org Organization
 	return &org, s.DB.Get(ctx, &org, `SELECT * FROM organizations WHERE name = $1`, name)
+}
+
+// Organizations lists those to which the subject belongs, and whose name holds search.
+func (s *Service) Organizations(ctx context.Context, who *Subject, search string, page store.Page) (store.Paged[Organization], error) {
+	var args store.Args
+	query := `SELECT * FROM organizations WHERE ` + args.Like("name", "*"+search+"*")
+	if !who.Admin {
+		query += ` AND name IN (SELECT organization FROM teams WHERE id IN ` + args.List(who.TeamIDs()) + `)`
+	}
+	return store.List[Organization](ctx, s.DB, page, query, "name", args...)
+}
+
+// UpdateOrganization changes an organization's email address.
+func (s *Service) UpdateOrganization(ctx context.Context, who *Subject, name, email string) error {
+	if _, err := s.Organization(ctx, who, name, Own); err != nil {
+		return err
+	}
+	return audit.Do(ctx, s.DB, who.Actor, name, "organization.update", name, "", func(ctx context.Context) error {
+		return s.DB.Exec(ctx, `UPDATE organizations SET email = $1 WHERE name = $2`, email, name)
+	})
+}
+
+// DeleteOrganization removes one that has no workspaces, with all else that it holds.
+func (s *Service) DeleteOrganization(ctx context.Context, who *Subject, name string) error {
+	if _, err := s.Organization(ctx, who, name, Own); err != nil {
+		return err
+	}
+	err := audit.Do(ctx, s.DB, who.Actor, name, "organization.delete", name, "", func(ctx context.Context) error {
+		if err := s.DB.Exec(ctx, `DELETE FROM tokens WHERE owner_id IN (SELECT id FROM teams WHERE organization = $1)`, name); err != nil {
+			return err
+		}
+		return s.DB.Exec(ctx, `DELETE FROM organizations WHERE name = $1`, name)
+	})
+	if errors.Is(err, store.ErrReference) {
+		return fault.Conflict.Errorf("the organization %s still has workspaces: delete them first", name)
+	}
+	return err
 }

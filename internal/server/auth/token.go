@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
 
 	"loam/internal/server/audit"
 	"loam/internal/server/fault"
@@ -66,7 +65,7 @@ func (s *Service) describe(ctx context.Context, who *Subject) error {
 	switch {
 	case who.IsRun():
 		return nil
-	case strings.HasPrefix(who.ID, "team-"):
+	case isTeam(who.ID):
 		var team Team
 		err := s.DB.Get(ctx, &team, `SELECT * FROM teams WHERE id = $1`, who.ID)
 		who.Name, who.Teams = team.Name, []Team{team}

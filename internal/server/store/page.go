@@ -36,3 +36,18 @@ func List[T any](ctx context.Context, db *DB, page Page, query, order string, ar
 	err := db.Select(ctx, &p.Items, fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", query, order, p.Size, (p.Number-1)*p.Size), args...)
 	return p, err
 }
+
+// NameFilter narrows a list to the names that hold Search, and to those in Names if there are any.
+type NameFilter struct {
+	Search string
+	Names  []string
+}
+
+// On returns the condition that a column passes the filter.
+func (f NameFilter) On(column string, args *Args) string {
+	condition := args.Like(column, "*"+f.Search+"*")
+	if len(f.Names) > 0 {
+		condition += " AND " + column + " IN " + args.List(f.Names)
+	}
+	return condition
+}

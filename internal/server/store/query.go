@@ -19,8 +19,10 @@ import (
 var (
 	// ErrNotFound is what Get returns for no row.
 	ErrNotFound = fault.NotFound.Errorf("it does not exist, or you may not see it")
-	errTaken    = fault.Invalid.Errorf("that name has already been taken")
-	errNotText  = fault.Invalid.Errorf("the request holds a value that cannot be stored as text")
+	// ErrReference is the answer to deleting a row that another refers to, or to referring to one that is gone.
+	ErrReference = fault.Conflict.Errorf("it is still in use, or depends on something that has been deleted")
+	errTaken     = fault.Invalid.Errorf("that name has already been taken")
+	errNotText   = fault.Invalid.Errorf("the request holds a value that cannot be stored as text")
 )
 
 type txKey struct{}
@@ -149,6 +151,8 @@ func explain(err error) error {
 	case isPostgres && pg.Code == "23505",
 		isSQLite && (lite.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || lite.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY):
 		return errTaken
+	case isPostgres && pg.Code == "23503", isSQLite && lite.Code() == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY:
+		return ErrReference
 	case isPostgres && pg.Code == "22021":
 		return errNotText
 	}

@@ -2,7 +2,11 @@ package workspace
 
 import (
 	"context"
+	"errors"
+	"regexp"
 
+	"loam/internal/server/audit"
+	"loam/internal/server/auth"
 	"loam/internal/server/fault"
 	"loam/internal/server/store"
 )
@@ -16,6 +20,93 @@ type Project struct {
 	Organization string `db:"organization" json:"-"`
 	Name         string `db:"name" json:"name"`
 	Description  string `db:"description" json:"description"`
+}
+
+// A name has no comma, which parts those of a search.
+var projectName = regexp.MustCompile(`^[\pL\pN_.-]([\pL\pN _.-]{0,253}[\pL\pN_.-])?$`)
+
+func (p *Project) check() error {
+	if !projectName.MatchString(p.Name) {
+		return fault.Invalid.Errorf("the name of a project has 1 to 255 letters, digits, inner spaces, hyphens, underscores and dots")
+	}
+	return nil
+}
+
+// Projects lists those of an organization that pass a filter. A run sees only its workspace's.
+func (s *Service) Projects(ctx context.Context, who *auth.Subject, organization string, filter store.NameFilter, page store.Page) (none store.Paged[Project], _ error) {
+	if err := s.NeedMember(ctx, who, organization); err != nil {
+		return none, err
+	}
+	if _, err := s.defaultProject(ctx, organization); err != nil {
+		return none, err
+	}
+	args := store.Args{organization}
+	query := `SELECT * FROM projects WHERE organization = $1 AND ` + filter.On("name", &args)
+	if who.IsRun() {
+		query += ` AND id IN (SELECT project_id FROM workspaces WHERE id = ` + args.Add(who.Token.WorkspaceID) + `)`
+	}
+	return store.List[Project](ctx, s.DB, page, query, "name", args...)
+}
+
+// Project returns one in whose organization the subject has a power.
+func (s *Service) Project(ctx context.Context, who *auth.Subject, id string, power auth.Power) (*Project, error) {
+	var p Project
+	if err := s.DB.Get(ctx, &p, `SELECT * FROM projects WHERE id = $1`, id); err != nil {
+		return nil, err
+	}
+	return &p, who.Need(power, p.Organization)
+}
+
+// CreateProject makes an empty project.
+func (s *Service) CreateProject(ctx context.Context, who *auth.Subject, organization, name, description string) (*Project, error) {
+	if err := s.NeedPower(ctx, who, auth.ManageWorkspaces, organization); err != nil {
+		return nil, err
+	}
+	p := &Project{store.NewID("prj"), organization, name, description}
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	return p, audit.Do(ctx, s.DB, who.Actor, organization, "project.create", p.ID, name, func(ctx context.Context) error {
+		return s.DB.Insert(ctx, "projects", p)
+	})
+}
+
+// UpdateProject lets edit change a project's name and description.
+func (s *Service) UpdateProject(ctx context.Context, who *auth.Subject, id string, edit func(*Project) error) (*Project, error) {
+	var p Project
+	return &p, s.DB.Tx(ctx, func(ctx context.Context) error {
+		if err := s.DB.Hold(ctx, &p, `SELECT * FROM projects WHERE id = $1`, id); err != nil {
+			return err
+		}
+		if err := who.Need(auth.ManageWorkspaces, p.Organization); err != nil {
+			return err
+		}
+		if err := edit(&p); err != nil {
+			return err
+		}
+		if err := p.check(); err != nil {
+			return err
+		}
+		if err := s.DB.Update(ctx, "projects", id, p); err != nil {
+			return err
+		}
+		return audit.Record(ctx, s.DB, who.Actor, p.Organization, "project.update", id, p.Name)
+	})
+}
+
+// DeleteProject removes one that has no workspaces.
+func (s *Service) DeleteProject(ctx context.Context, who *auth.Subject, id string) error {
+	p, err := s.Project(ctx, who, id, auth.ManageWorkspaces)
+	if err != nil {
+		return err
+	}
+	err = audit.Do(ctx, s.DB, who.Actor, p.Organization, "project.delete", id, p.Name, func(ctx context.Context) error {
+		return s.DB.Exec(ctx, `DELETE FROM projects WHERE id = $1`, id)
+	})
+	if errors.Is(err, store.ErrReference) {
+		return fault.Conflict.Errorf("the project %s still has workspaces: move or delete them first", p.Name)
+	}
+	return err
 }
 
 // place checks a workspace's project, or gives it the default one.
@@ -33,10 +124,14 @@ func (s *Service) place(ctx context.Context, w *Workspace) (err error) {
 
 // defaultProject is made when it is first needed.
 func (s *Service) defaultProject(ctx context.Context, organization string) (id string, err error) {
+	const find = `SELECT id FROM projects WHERE organization = $1 AND name = $2`
+	if err := s.DB.Get(ctx, &id, find, organization, DefaultProject); !fault.NotFound.Is(err) {
+		return id, err
+	}
 	if err := s.DB.Exec(ctx, `INSERT INTO projects (id, organization, name, description)
 		SELECT $1, name, $2, '' FROM organizations WHERE name = $3 ON CONFLICT DO NOTHING`, store.NewID("prj"), DefaultProject, organization); err != nil {
 		return "", err
 	}
-	err = s.DB.Get(ctx, &id, `SELECT id FROM projects WHERE organization = $1 AND name = $2`, organization, DefaultProject)
+	err = s.DB.Get(ctx, &id, find, organization, DefaultProject)
 	return id, err
 }

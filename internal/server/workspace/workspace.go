@@ -35,6 +35,8 @@ type Workspace struct {
 	ResourceCount  int    `db:"resource_count"`
 	CurrentRunID   string `db:"current_run_id"`
 
+	// Tags is set only by List and LoadTags.
+	Tags Tags `db:"-"`
 	// Level is what the subject for whom it was read may do.
 	Level Level `db:"-"`
 }

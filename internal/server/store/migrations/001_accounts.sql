@@ -32,6 +32,14 @@ CREATE TABLE teams (
   UNIQUE (organization, name)
 );
 
+-- A membership gives no rights: teams do.
+CREATE TABLE memberships (
+  id           TEXT PRIMARY KEY,
+  organization TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+  user_id      TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+  UNIQUE (organization, user_id)
+);
+
 CREATE TABLE team_members (
   user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
   team_id TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,

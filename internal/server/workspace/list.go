@@ -1,0 +1,125 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+)
+
+// Filter narrows a list of workspaces. All its parts must hold.
+type Filter struct {
+	// Search is part of the name, and Pattern the whole of it, where * stands for any text.
+	Search, Pattern string
+	// Tags with an empty value match by their key alone, whatever value the workspace gives it.
+	Tags        Tags
+	ExcludeTags []string
+	ProjectID   string
+	// ConsumersOf is the ID of a workspace that shares its outputs with those listed.
+	ConsumersOf string
+	Descending  bool
+}
+
+func (f Filter) conditions(args *store.Args) (all []string) {
+	const tagged = `EXISTS (SELECT 1 FROM workspace_tags t WHERE t.workspace_id = w.id AND %s)`
+	if f.Search != "" {
+		all = append(all, args.Like("name", "*"+f.Search+"*"))
+	}
+	if f.Pattern != "" {
+		all = append(all, args.Like("name", f.Pattern))
+	}
+	for _, key := range f.Tags.Keys() {
+		match := "t.key = " + args.Add(key)
+		if f.Tags[key] != "" {
+			match += " AND t.value = " + args.Add(f.Tags[key])
+		}
+		all = append(all, fmt.Sprintf(tagged, match))
+	}
+	if len(f.ExcludeTags) > 0 {
+		all = append(all, "NOT "+fmt.Sprintf(tagged, "t.key IN "+args.List(f.ExcludeTags)))
+	}
+	if f.ProjectID != "" {
+		all = append(all, "project_id = "+args.Add(f.ProjectID))
+	}
+	if f.ConsumersOf != "" {
+		all = append(all, "id IN (SELECT consumer_id FROM output_consumers WHERE workspace_id = "+args.Add(f.ConsumersOf)+")")
+	}
+	return all
+}
+
+// Readable returns the condition that a column holds the ID of a workspace that the subject may read, among those of an organization.
+func Readable(who *auth.Subject, organization, column string, args *store.Args) string {
+	switch {
+	case who.IsRun():
+		return column + " = " + args.Add(who.Token.WorkspaceID)
+	case organizationLevel(who, organization) >= Read:
+		return "TRUE"
+	}
+	return column + " IN (SELECT workspace_id FROM workspace_grants WHERE team_id IN " + args.List(who.TeamIDs()) + ")"
+}
+
+// NeedMember fails unless the subject belongs to an organization, or is a run in it.
+func (s *Service) NeedMember(ctx context.Context, who *auth.Subject, organization string) error {
+	if who.IsRun() {
+		return s.NeedIn(ctx, who.Token.WorkspaceID, organization)
+	}
+	return s.NeedPower(ctx, who, auth.Belong, organization)
+}
+
+// NeedPower fails unless an organization exists and the subject has a power in it.
+func (s *Service) NeedPower(ctx context.Context, who *auth.Subject, power auth.Power, organization string) error {
+	_, err := (&auth.Service{DB: s.DB}).Organization(ctx, who, organization, power)
+	return err
+}
+
+// List returns a page of the workspaces that the subject may read, by name, with their tags.
+func (s *Service) List(ctx context.Context, who *auth.Subject, organization string, filter Filter, page store.Page) (list store.Paged[*Workspace], err error) {
+	if err := s.NeedMember(ctx, who, organization); err != nil {
+		return list, err
+	}
+	if len(filter.Tags)+len(filter.ExcludeTags) > mostTags {
+		return list, fault.Invalid.Errorf("a search can name at most %d tags", mostTags)
+	}
+	args := store.Args{organization}
+	conditions := append(filter.conditions(&args), Readable(who, organization, "id", &args))
+	order := "name"
+	if filter.Descending {
+		order += " DESC"
+	}
+	list, err = store.List[*Workspace](ctx, s.DB, page, `SELECT * FROM workspaces w WHERE organization = $1 AND `+strings.Join(conditions, " AND "), order, args...)
+	if err != nil {
+		return list, err
+	}
+	if err := s.loadLevels(ctx, who, list.Items); err != nil {
+		return list, err
+	}
+	return list, s.LoadTags(ctx, list.Items...)
+}
+
+// loadLevels is for workspaces that the subject is known to be able to read.
+func (s *Service) loadLevels(ctx context.Context, who *auth.Subject, list []*Workspace) error {
+	byID, ids := index(list)
+	for _, w := range list {
+		w.Level = max(Read, organizationLevel(who, w.Organization))
+	}
+	var args store.Args
+	var grants []Grant
+	query := `SELECT * FROM workspace_grants WHERE workspace_id IN ` + args.List(ids) + ` AND team_id IN ` + args.List(who.TeamIDs())
+	err := s.DB.Select(ctx, &grants, query, args...)
+	for _, grant := range grants {
+		w := byID[grant.WorkspaceID]
+		w.Level = max(w.Level, grant.Level)
+	}
+	return err
+}
+
+func index(list []*Workspace) (byID map[string]*Workspace, ids []string) {
+	byID = map[string]*Workspace{}
+	for _, w := range list {
+		byID[w.ID], ids = w, append(ids, w.ID)
+	}
+	return byID, ids
+}

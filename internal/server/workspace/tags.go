@@ -1,0 +1,91 @@
+package workspace
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+)
+
+// Tags maps keys to values. A plain tag has an empty value.
+type Tags map[string]string
+
+const mostTags = 100
+
+// A key has no comma, which parts the tags of a search.
+var (
+	tagKey   = regexp.MustCompile(`^[\pL\pN_:.=+@/-]([\pL\pN _:.=+@/-]{0,253}[\pL\pN_:.=+@/-])?$`)
+	tagValue = regexp.MustCompile(`^\PC{0,255}$`)
+)
+
+// Keys is sorted, and never nil.
+func (t Tags) Keys() []string {
+	keys := slices.AppendSeq([]string{}, maps.Keys(t))
+	slices.Sort(keys)
+	return keys
+}
+
+func (t Tags) check() error {
+	if len(t) > mostTags {
+		return fault.Invalid.Errorf("a workspace has at most %d tags", mostTags)
+	}
+	for _, key := range t.Keys() {
+		if !tagKey.MatchString(key) {
+			return fault.Invalid.Errorf("%q cannot be a tag: one has 1 to 255 letters, digits, inner spaces and _:.=+@/-", key)
+		} else if !tagValue.MatchString(t[key]) {
+			return fault.Invalid.Errorf("the value of the tag %s must be one line of at most 255 characters", key)
+		}
+	}
+	return nil
+}
+
+// LoadTags sets the Tags of some workspaces.
+func (s *Service) LoadTags(ctx context.Context, list ...*Workspace) error {
+	byID, ids := index(list)
+	for _, w := range list {
+		w.Tags = Tags{}
+	}
+	var args store.Args
+	var rows []tagRow
+	query := `SELECT * FROM workspace_tags WHERE workspace_id IN ` + args.List(ids)
+	err := s.DB.Select(ctx, &rows, query, args...)
+	for _, row := range rows {
+		byID[row.WorkspaceID].Tags[row.Key] = row.Value
+	}
+	return err
+}
+
+type tagRow struct {
+	WorkspaceID string `db:"workspace_id"`
+	Key         string `db:"key"`
+	Value       string `db:"value"`
+}
+
+// ChangeTags lets edit change a workspace's tags, and returns them.
+func (s *Service) ChangeTags(ctx context.Context, who *auth.Subject, id string, edit func(Tags)) (tags Tags, err error) {
+	err = s.Hold(ctx, who, id, Admin, func(ctx context.Context, w *Workspace) error {
+		if err := s.LoadTags(ctx, w); err != nil {
+			return err
+		}
+		tags = maps.Clone(w.Tags)
+		edit(tags)
+		if err := tags.check(); err != nil || maps.Equal(tags, w.Tags) {
+			return err
+		}
+		if err := s.DB.Exec(ctx, `DELETE FROM workspace_tags WHERE workspace_id = $1`, id); err != nil {
+			return err
+		}
+		for key, value := range tags {
+			if err := s.DB.Insert(ctx, "workspace_tags", tagRow{id, key, value}); err != nil {
+				return err
+			}
+		}
+		return s.Audit(ctx, who, w, "workspace.tag", id, strings.Join(tags.Keys(), ", "))
+	})
+	return tags, err
+}
