@@ -202,7 +202,7 @@ func (a *applier) beginResource(r *eval.Resource) bool {
 		case !r.Referenced:
 		case a.plan.Prior.Objects[inst.at.Current()] != nil:
 			inst.setValue(inst.at.Key, eval.StoredValue(r.Schema, a.plan.Prior.Objects[inst.at.Current()]))
-		case a.plan.Mode == plan.Normal:
+		case a.plan.Mode == plan.Normal && a.selection.has(inst.at):
 			inst.set(inst.at.Key, inst.unknownObject())
 		}
 	}

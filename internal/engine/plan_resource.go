@@ -81,13 +81,13 @@ func (p *planner) listEphemeral(inst *instance) {
 	p.add(&plan.Change{Addr: inst.at.Current(), Previous: inst.at, Provider: inst.client.addr, Action: plan.NoOp, Before: none, After: none}, nil)
 }
 
-// useStored gives an instance that is not planned the value that the state has for it.
+// useStored gives an instance that is not planned the value that the state has for it. One that was never made has none.
 func (p *planner) useStored(inst *instance) {
 	if e := p.entries[inst.at.Current()]; e != nil {
-		if stored, err := decode(inst.Addr.Type, inst.Schema, e.record); err == nil {
-			inst.set(inst.at.Key, stored)
-			return
+		stored, err := decode(inst.Addr.Type, inst.Schema, e.record)
+		if err != nil {
+			stored = inst.unknownObject()
 		}
+		inst.set(inst.at.Key, stored)
 	}
-	inst.set(inst.at.Key, inst.unknownObject())
 }
