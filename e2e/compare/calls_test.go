@@ -72,7 +72,20 @@ func (c *caller) calls(seed uint64, each int) (all []string) {
 			all = append(all, c.call(name))
 		}
 	}
+	for _, operator := range operators {
+		for range each {
+			kind := c.any("dynamic", "list", "map", "set")
+			all = append(all, fmt.Sprintf(operator, c.value(kind, 2), c.value(c.any(kind, "dynamic", "string", "number"), 2), c.value("bool", 0)))
+		}
+	}
 	return all
+}
+
+// operators are the other expressions that Loam evaluates in a way of its own. Each may use two values and a bool.
+var operators = []string{
+	"%[3]s ? %[1]s : %[2]s", "%[3]s ? [%[1]s] : []", "%[3]s ? { a = %[1]s } : { b = %[2]s }", "%[1]s == %[2]s", "(%[1]s)[%[2]s]", "(%[1]s)[*]",
+	"[for k, v in %[1]s : [k, v] if %[3]s]", "{ for k, v in %[1]s : k => %[2]s }", "[for v in %[1]s : contains(%[1]s, v)]",
+	"[for k, v in %[1]s : lookup(%[1]s, k, %[2]s)]", "[for k, v in %[1]s : [element(%[1]s, k), length(%[1]s), index(%[1]s, v)]]",
 }
 
 func (c *caller) call(name string) string {

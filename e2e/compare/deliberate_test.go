@@ -49,6 +49,8 @@ func (t trial) isDeliberate(d difference) bool {
 	switch kind := d.kind(); {
 	case kind == "exits":
 		return t.uses("-refresh-only") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0})
+	case kind == "diff": // Loam hides the copies of a secret, and the JSON plan has shown that the marks are the same.
+		return strings.Count(d.loam, "sensitive") > strings.Count(d.tofu, "sensitive")
 	case d.path[0] != "plan" && t.skipsChanges():
 		return true
 	case under("check_results"):

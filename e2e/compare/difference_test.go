@@ -49,6 +49,7 @@ func (t trial) differences() []difference {
 	}
 	if t.tofu.Plan != "" && t.loam.Plan != "" {
 		walk([]string{"plan"}, parse(t.tofu.Plan), parse(t.loam.Plan), differ)
+		t.compareDiffs(differ)
 	}
 	if len(t.tofu.Exits) == len(t.loam.Exits) {
 		walk([]string{"state"}, parse(t.tofu.State), parse(t.loam.State), differ)

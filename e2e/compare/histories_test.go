@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -37,6 +38,25 @@ func TestHistories(t *testing.T) {
 		} else {
 			t.Logf("seed %d agrees", seed)
 		}
+	}
+}
+
+func TestADifferenceIsFoundAndShrunk(t *testing.T) {
+	l := newLab(t)
+	faulty := filepath.Join(l.home, "faulty")
+	l.check(os.WriteFile(faulty, fmt.Appendf(nil, "#!/bin/sh\nexec %q \"$@\" -exclude=sim_object.lost\n", l.loam), 0o700))
+	l.loam = faulty
+	r := l.record(history{Steps: []step{{Direct: true, Modules: map[string][]item{".": {
+		block(`resource "sim_object" "innocent"`, arg("name", `"a"`)),
+		block(`resource "sim_object" "lost"`, arg("name", `"b"`), arg("value", `"innocent"`)),
+	}}}}})
+	found := l.replay(r)
+	if len(found) == 0 {
+		t.Fatal("an object that was never made went unnoticed")
+	}
+	r, found = l.shrink(r, found, 10)
+	if script := r.script(found); strings.Contains(script, "innocent") || !strings.Contains(script, `resource "sim_object" "lost"`) {
+		t.Errorf("the script is not the smallest:\n%s", script)
 	}
 }
 

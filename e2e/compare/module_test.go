@@ -69,6 +69,7 @@ func (g *generator) root() *module {
 	m.declare("a", "b")
 	if m.hasAlias = g.aliased; m.hasAlias {
 		m.add(block(`provider "sim"`, arg("alias", `"other"`), arg("token", "%s", m.text("token"))))
+		m.add(block(`provider "sim"`, arg("alias", `"each"`), arg("for_each", "{ one = 1, two = 2 }"), arg("token", "each.key")))
 	}
 	m.call("m")
 	m.declare("c", "d")
@@ -119,12 +120,16 @@ func (m *module) call(label string) {
 	call := block(fmt.Sprintf("module %q", label), arg("source", `"./%s"`, path.Base(dir)),
 		arg("prefix", `"${var.prefix}%s%s."`, path.Base(dir), d.suffix()), arg("in", "%s", in), arg("id", "%s", id))
 	if m.hasAlias && m.has(dir+" alias", 40) {
-		call.add(arg("providers", "{ sim = sim.other }"))
+		call.add(arg("providers", "{ sim = %s }", m.alias(dir)))
 	}
 	m.finish(dir, d, call, nil)
 
 	child := m.newModule(dir)
-	child.add(block(`variable "prefix"`), block(`variable "id"`), block(`variable "in"`, arg("type", "string")))
+	input := block(`variable "in"`, arg("type", "string"))
+	if m.has(dir+" validation", 15) {
+		input.add(child.condition(dir, "validation", "var.in"))
+	}
+	child.add(block(`variable "prefix"`), block(`variable "id"`), input)
 	child.offer("var.in", m.secrets[in])
 	child.offer("var.id", false)
 	child.ids = append(child.ids, "var.id")
@@ -141,6 +146,22 @@ func (m *module) call(label string) {
 			m.instances = append(m.instances, d.address+key+"."+instance)
 		}
 		m.targets = append(m.targets, d.address+key+"."+m.any(append(child.targets, "sim_object.f")...))
+	}
+	if len(d.keys) > 0 && len(child.instances) > 0 {
+		m.adopt(d.address + d.keys[0] + "." + m.any(child.instances...))
+	}
+}
+
+func (m *module) alias(name string) string {
+	return m.pick(name+" alias", "sim.other", "sim.other", `sim.each["one"]`, `sim.each["two"]`)
+}
+
+// adopt sometimes imports an object that has just appeared.
+func (m *module) adopt(instance string) {
+	if m.dir == "." && (strings.Contains(instance, "sim_object") || strings.Contains(instance, "sim_server")) && m.chance(8) {
+		id := fmt.Sprintf("found%d.%d-1", m.number, len(m.step.Added))
+		m.step.Added = append(m.step.Added, id)
+		m.add(block("import", arg("to", "%s", instance), arg("id", "%q", id)))
 	}
 }
 
@@ -208,7 +229,7 @@ func (m *module) repetition(name string) repetition {
 			if d.key == "count.index" {
 				return repetition{arg("count", "length(%s)", d.address), d.keys, d.key}
 			} else if d.key != "" {
-				return repetition{arg("for_each", "toset(keys(%s))", d.address), d.keys, d.key}
+				return repetition{arg("for_each", m.pick(name+" follows", "%s", "toset(keys(%s))"), d.address), d.keys, d.key}
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func (m *module) resource(name, label string) {
 		r.add(m.rules(name)...)
 	}
 	if m.hasAlias && kind != "terraform_data" && m.has(name+" alias", 35) {
-		r.add(arg("provider", "sim.other"))
+		r.add(arg("provider", "%s", m.alias(name)))
 	}
 	if m.has(name+" provisioner", 5) {
 		r.add(block(`provisioner "local-exec"`, arg("command", "%s", m.pick(name+" command", `"exit 0"`, `"exit 1"`)),
@@ -38,10 +38,8 @@ func (m *module) resource(name, label string) {
 	for _, key := range d.keys {
 		m.instances = append(m.instances, d.address+key)
 	}
-	if m.dir == "." && len(d.keys) > 0 && (kind == "sim_object" || kind == "sim_server") && m.chance(8) {
-		id := fmt.Sprintf("found%d%s-1", m.number, label)
-		m.step.Added = append(m.step.Added, id)
-		m.add(block("import", arg("to", "%s", d.address+d.keys[0]), arg("id", "%q", id)))
+	if len(d.keys) > 0 {
+		m.adopt(d.address + d.keys[0])
 	}
 }
 
@@ -93,7 +91,7 @@ func (m *module) objectArguments(name, label string, d declared) []item {
 	if len(d.keys) > 1 {
 		failure = fmt.Sprintf("%s == %s ? %s : null", d.key, strings.Trim(d.keys[1], "[]"), failure)
 	}
-	optional("fail", 9, failure)
+	optional("fail", 7+5*m.number, failure)
 	if m.has(name+" ephemeral", 5) {
 		m.add(block(fmt.Sprintf(`ephemeral "sim_token" %q`, label), arg("name", "%s", m.text(name+" token"))))
 		args = append(args, arg("password_wo", "ephemeral.sim_token.%s.value", label))

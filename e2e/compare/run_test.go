@@ -1,73 +1,15 @@
 package compare
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
-
-	"loam/internal/testenv"
 )
-
-var programs = flag.String("programs", "", "a folder that holds loam and testprovider, which are otherwise built")
-
-// A lab runs either engine in one folder, against providers that are already running: that spares each command
-// an init and the start of a provider. They keep one region for all, so no configuration sets one.
-type lab struct {
-	*testing.T
-	loam, tofu       string
-	programs         string
-	home, dir, cloud string
-	env              []string
-}
-
-func newLab(t *testing.T) *lab {
-	l := &lab{T: t, tofu: testenv.Program(t, "tofu"), programs: *programs, home: t.TempDir()}
-	if l.programs == "" {
-		l.programs = t.TempDir()
-		build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", l.programs, "loam/cmd/loam", "loam/internal/testprovider")
-		if out, err := build.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-	}
-	l.loam, l.dir, l.cloud = filepath.Join(l.programs, "loam"), filepath.Join(l.home, "work"), filepath.Join(l.home, "cloud")
-	l.write(l.home, map[string]string{".tofurc": ""})
-	l.env = []string{"HOME=" + l.home, "PATH=" + os.Getenv("PATH"), "SIM_DIR=" + l.cloud, "TF_CLI_CONFIG_FILE=" + filepath.Join(l.home, ".tofurc")}
-	reattach := fmt.Sprintf(`TF_REATTACH_PROVIDERS={"hashicorp/sim":%s,"hashicorp/simold":%s}`, l.startProvider("sim"), l.startProvider("simold"))
-	l.env = append(l.env, reattach, "GOGC=off")
-	return l
-}
-
-func (l *lab) check(err error) {
-	if l.Helper(); err != nil {
-		l.Fatal(err)
-	}
-}
-
-// startProvider returns the provider's entry in TF_REATTACH_PROVIDERS.
-func (l *lab) startProvider(name string) string {
-	cmd := exec.CommandContext(l.Context(), filepath.Join(l.programs, "testprovider"))
-	cmd.Args[0] = "terraform-provider-" + name
-	cmd.Env = append(slices.Clone(l.env), "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
-		"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_MUX=off", "GOGC=800", "TMPDIR="+l.home)
-	out, err := cmd.StdoutPipe()
-	l.check(errors.Join(err, cmd.Start()))
-	l.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
-	line, err := bufio.NewReader(out).ReadString('\n')
-	l.check(err)
-	handshake := strings.Split(line, "|")
-	return fmt.Sprintf(`{"Protocol":"grpc","ProtocolVersion":%s,"Pid":%d,"Test":true,"Addr":{"Network":%q,"String":%q}}`,
-		handshake[1], cmd.Process.Pid, handshake[2], handshake[3])
-}
 
 // A world is a state and the files of a cloud.
 type world struct {
@@ -151,20 +93,6 @@ func (l *lab) run(program string, s step, from world) (o outcome) {
 	return o
 }
 
-func (l *lab) command(program string, args ...string) (stdout, stderr string, exit int) {
-	return l.commandWithInput("", program, args...)
-}
-
-func (l *lab) commandWithInput(input, program string, args ...string) (stdout, stderr string, exit int) {
-	var out, errs strings.Builder
-	cmd := exec.CommandContext(l.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = l.dir, l.env, strings.NewReader(input), &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		l.Fatal(err)
-	}
-	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
-}
-
 // files are the configuration, and the list of modules that init would write.
 func (s step) files() map[string]string {
 	type installed struct{ Key, Source, Dir string }
@@ -184,24 +112,5 @@ func (s step) files() map[string]string {
 	visit(modules[0])
 	manifest, _ := json.Marshal(map[string][]installed{"Modules": modules})
 	files[".terraform/modules/modules.json"] = string(manifest)
-	return files
-}
-
-func (l *lab) write(dir string, files map[string]string) {
-	for name, content := range files {
-		file := filepath.Join(dir, name)
-		l.check(errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o600)))
-	}
-}
-
-func (l *lab) read(dir, pattern string) map[string]string {
-	names, err := filepath.Glob(filepath.Join(dir, pattern))
-	l.check(err)
-	files := map[string]string{}
-	for _, name := range names {
-		content, err := os.ReadFile(name)
-		l.check(err)
-		files[filepath.ToSlash(name[len(dir)+1:])] = string(content)
-	}
 	return files
 }
