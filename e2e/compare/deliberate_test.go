@@ -26,15 +26,92 @@ func (t trial) uses(flags ...string) bool {
 
 func (t trial) fails() bool { return t.tofu.Exits[len(t.tofu.Exits)-1] == 1 }
 
-// partsWays reports whether the engines do different things on purpose, so that nothing of the step can be compared.
-func (t trial) partsWays() bool {
-	onlyTofuSays := func(text string) bool {
-		return strings.Contains(t.tofu.Errors, text) && !strings.Contains(t.loam.Errors, text)
+func (t trial) onlyTofuSays(text string) bool {
+	return strings.Contains(t.tofu.Errors, text) && !strings.Contains(t.loam.Errors, text)
+}
+
+// reasonFor names the entry of docs/compatibility.md that a difference falls under, if there is one.
+func (t trial) reasonFor(d difference) string {
+	applied := d.path[0] != "plan" && d.path[0] != "diff"
+	breaksDown := t.onlyTofuSays("This is a\nbug in OpenTofu") || t.onlyTofuSays("OPENTOFU CRASH") || t.onlyTofuSays("Cycle:")
+	switch {
+	// After these the plans differ, and so nothing of the step can be compared.
+	case t.uses("-refresh-only") && t.has("enabled = true") && t.onlyTofuSays("from null value"):
+		return "refresh of an enabled resource"
+	case t.uses("-destroy") && t.has("destroy = false") && strings.Contains(t.loam.Diff, "to forget"):
+		return "destroy forgets"
+	case strings.Contains(t.loam.Diff, "triggered by a re-created object"):
+		return "re-created trigger"
+	case t.waitsForEphemeral():
+		return "read after an ephemeral resource"
+	case t.onlyTofuSays("Ambiguous move statements") && t.has("from = module."):
+		return "implied move"
+	case breaksDown && (applied || t.Direct):
+		return "crash or cycle"
+	case applied && t.skipsChanges():
+		return "skipped changes"
+	case applied && t.keepsMovedOrphan():
+		return "orphan of a move"
+	case d.path[0] == "exits":
+		return when(t.uses("-refresh-only") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0}), "exit of a refresh")
+	case d.path[0] == "diff":
+		return t.reasonForLines(d)
+	default:
+		return t.reasonForField(d)
 	}
-	return onlyTofuSays("This is a\nbug in OpenTofu") || onlyTofuSays("OPENTOFU CRASH") || onlyTofuSays("Cycle:") ||
-		t.uses("-refresh-only") && t.has("enabled = true") && onlyTofuSays("from null value") ||
-		t.uses("-destroy") && t.has("destroy = false") && strings.Contains(t.loam.Diff, "to forget") ||
-		strings.Contains(t.loam.Diff, "triggered by a re-created object")
+}
+
+func when(applies bool, reason string) string {
+	if applies {
+		return reason
+	}
+	return ""
+}
+
+func (t trial) reasonForLines(d difference) string {
+	switch {
+	case d.tofu == "[]" && t.movesType(d):
+		return "drift of another type"
+	case strings.Count(d.loam, "sensitive") > strings.Count(d.tofu, "sensitive"): // The JSON plan shows that the marks are the same.
+		return "copied secret"
+	case strings.Contains(d.path[1], "will not be destroyed"):
+		return when(strings.ReplaceAll(d.tofu, " -> null", "") == d.loam, "forgotten attributes")
+	default:
+		return when(unknownBlocks.MatchString(d.loam), "unknown blocks")
+	}
+}
+
+var unknownBlocks = regexp.MustCompile(`"\+ \w+ \(known after apply\)"`)
+
+// reasonForField is for a difference within a JSON plan or a state.
+func (t trial) reasonForField(d difference) string {
+	onlyLoam, onlyTofu := d.tofu == toJSON(nothing), d.loam == toJSON(nothing)
+	under := func(name string) bool { return slices.Contains(d.path, name) }
+	switch {
+	case under("resource_drift"):
+		return when(onlyLoam && t.movesType(d), "drift of another type")
+	case under("check_results"):
+		return when((t.fails() || t.uses("-target", "-exclude")) && d.tofu == `"unknown"`, "result of a condition")
+	case under("outputs") && under("type"):
+		return when(t.uses("-refresh-only") && d.tofu == `"dynamic"`, "type of a missing object")
+	case under("identity") || under("identity_schema_version"):
+		return when(onlyLoam, "identity")
+	case d.kind() == "state.resources":
+		return when(onlyTofu && strings.Contains(d.tofu, `"instances":[]`), "resource without instances")
+	case under("create_before_destroy") && onlyLoam:
+		return when(t.has("create_before_destroy = true") && (t.actionOn(d) != `["no-op"]` || t.has("import {")), "create_before_destroy at once")
+	case under("create_before_destroy"):
+		return when(t.has(`provider "sim"`) && strings.Contains(t.before.State, "create_before_destroy"), "create_before_destroy through a provider")
+	case under("sensitive_attributes"):
+		return when(onlyLoam && strings.Contains(t.tofu.Errors, "told to fail on delete"), "mark after a failed delete")
+	case under("planned_values") && under("sensitive_values"):
+		return when(d.loam == "true" && (strings.Contains(t.actionOn(d), ",") || t.actionOn(d) == `["read"]`), "marks of planned values")
+	case under("after_sensitive"):
+		return when(d.loam == "true" && strings.Contains(t.actionOn(d), ",") && t.has("ignore_changes"), "mark of an ignored value")
+	case under("depends_on") || under("dependencies"):
+		return when(onlyTofu && t.namesOnlyOrphans(d.tofu), "dependency on an orphan")
+	}
+	return ""
 }
 
 // skipsChanges reports whether OpenTofu applied only a part of what a partial plan showed, and Loam the rest too.
@@ -43,32 +120,27 @@ func (t trial) skipsChanges() bool {
 		!slices.ContainsFunc(t.tofu.Ledger, func(change string) bool { return !slices.Contains(t.loam.Ledger, change) })
 }
 
-func (t trial) isDeliberate(d difference) bool {
-	onlyLoam, onlyTofu := d.tofu == toJSON(nothing), d.loam == toJSON(nothing)
-	under := func(name string) bool { return slices.Contains(d.path, name) }
-	switch kind := d.kind(); {
-	case kind == "exits":
-		return t.uses("-refresh-only") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0})
-	case kind == "diff": // Loam hides the copies of a secret, and the JSON plan has shown that the marks are the same.
-		return strings.Count(d.loam, "sensitive") > strings.Count(d.tofu, "sensitive")
-	case d.path[0] != "plan" && t.skipsChanges():
-		return true
-	case under("check_results"):
-		return (t.fails() || t.uses("-target", "-exclude")) && d.tofu == `"unknown"`
-	case under("identity") || under("identity_schema_version"):
-		return onlyLoam
-	case kind == "state.resources":
-		return onlyTofu && strings.Contains(d.tofu, `"instances":[]`)
-	case under("create_before_destroy"):
-		return onlyLoam && t.has("create_before_destroy = true") && t.actionOn(d) != `["no-op"]`
-	case under("sensitive_attributes"):
-		return onlyLoam && strings.Contains(t.tofu.Errors, "told to fail on delete")
-	case under("planned_values") && under("sensitive_values"):
-		return d.loam == "true" && (strings.Contains(t.actionOn(d), ",") || t.actionOn(d) == `["read"]`)
-	case under("after_sensitive"):
-		return d.loam == "true" && strings.Contains(t.actionOn(d), ",") && t.has("ignore_changes")
-	case under("depends_on") || under("dependencies"):
-		return onlyTofu && t.namesOnlyOrphans(d.tofu)
+// keepsMovedOrphan reports whether a failure held back, only in Loam, the delete of an object that moved to no block.
+func (t trial) keepsMovedOrphan() bool {
+	return t.fails() && strings.Count(t.loam.State, `_gone"`) > strings.Count(t.tofu.State, `_gone"`)
+}
+
+// waitsForEphemeral reports whether only OpenTofu puts off a read, in a configuration with an ephemeral resource.
+func (t trial) waitsForEphemeral() bool {
+	const pending = "(depends on a resource or a module with changes pending)"
+	return t.has(`ephemeral "`) && strings.Count(t.tofu.Diff, pending) > strings.Count(t.loam.Diff, pending)
+}
+
+var move = regexp.MustCompile(`from = (sim_\w+)\..*\nto = (?:module\.\S+\.)?(sim_\w+)(\.\w+)`)
+
+// movesType reports whether a difference names a resource to which an object of another type moves.
+func (t trial) movesType(d difference) bool {
+	for _, content := range t.files() {
+		for _, m := range move.FindAllStringSubmatch(content, -1) {
+			if m[1] != m[2] && strings.Contains(strings.Join(d.path, "")+d.loam, m[2]+m[3]) {
+				return true
+			}
+		}
 	}
 	return false
 }
@@ -106,5 +178,6 @@ func isDeliberateCall(call string, tofu, loam result) bool {
 	name, _, _ := strings.Cut(call, "(")
 	return strings.Contains(tofu.failure, "panic in function") ||
 		name == "cidrsubnets" && strings.Contains(call, "0.0.0.0/0") && loam.failure == "" ||
+		strings.Contains(loam.failure, "Invalid index") && strings.HasPrefix(tofu.value, "[ (known after apply)") && strings.Contains(call, "? null : {") ||
 		name == "matchkeys" && strings.Contains(loam.value, "known after apply")
 }

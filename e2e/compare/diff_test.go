@@ -8,8 +8,7 @@ import (
 
 var (
 	diffEntry = regexp.MustCompile(`(?m)^  # (\S+ .*)\n((?:(?:[ +<.-].*)?\n)*?    \}$)|^(Plan:) (.*)`)
-	// ownLines are Loam's causes, and the lines that tell how write-only attributes are counted.
-	ownLines = regexp.MustCompile(`(?m)^.*(# \(cause: |write-only attribute|unchanged attributes? hidden).*\n`)
+	causes    = regexp.MustCompile(`(?m)^.*# \(cause: .*\n`)
 )
 
 // compareDiffs compares the summaries of two plans, and the lines under each heading, but for their alignment.
@@ -33,7 +32,7 @@ func (t trial) compareDiffs(differ func(path []string, tofu, loam any)) {
 
 func linesByHeading(text string) map[string][]string {
 	entries := map[string][]string{}
-	for _, match := range diffEntry.FindAllStringSubmatch(ownLines.ReplaceAllString(text, ""), -1) {
+	for _, match := range diffEntry.FindAllStringSubmatch(causes.ReplaceAllString(text, ""), -1) {
 		heading := strings.ReplaceAll(match[1], "OpenTofu", "Loam") + match[3]
 		for line := range strings.Lines(match[2] + match[4]) {
 			if line = strings.Join(strings.Fields(line), " "); line != "" {

@@ -41,14 +41,13 @@ func (t trial) differences() []difference {
 	differ := func(path []string, tofu, loam any) {
 		found = append(found, difference{t.number, slices.Clone(path), toJSON(tofu), toJSON(loam)})
 	}
-	if t.partsWays() {
-		return nil
-	}
 	if !slices.Equal(t.tofu.Exits, t.loam.Exits) {
 		differ([]string{"exits"}, []any{t.tofu.Exits, t.tofu.Errors}, []any{t.loam.Exits, t.loam.Errors})
 	}
 	if t.tofu.Plan != "" && t.loam.Plan != "" {
 		walk([]string{"plan"}, parse(t.tofu.Plan), parse(t.loam.Plan), differ)
+	}
+	if t.Direct || t.tofu.Plan != "" && t.loam.Plan != "" {
 		t.compareDiffs(differ)
 	}
 	if len(t.tofu.Exits) == len(t.loam.Exits) {
@@ -56,7 +55,7 @@ func (t trial) differences() []difference {
 		walk([]string{"cloud"}, cloudOf(t.tofu), cloudOf(t.loam), differ)
 		t.compareOrder(differ)
 	}
-	return slices.DeleteFunc(found, t.isDeliberate)
+	return found
 }
 
 func cloudOf(o outcome) map[string]any {

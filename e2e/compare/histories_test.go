@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,11 +33,11 @@ func TestHistories(t *testing.T) {
 	l := newLab(t)
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		r := l.recordOf(seed)
-		if found := l.replay(r); len(found) > 0 {
+		if found, deliberate := l.replay(r); len(found) > 0 {
 			r, found = l.shrink(r, found, *tries)
 			t.Errorf("seed %d differs:\n%s", seed, r.script(found))
 		} else {
-			t.Logf("seed %d agrees", seed)
+			t.Logf("seed %d agrees; deliberate differences: %q", seed, deliberate)
 		}
 	}
 }
@@ -50,7 +51,7 @@ func TestADifferenceIsFoundAndShrunk(t *testing.T) {
 		block(`resource "sim_object" "innocent"`, arg("name", `"a"`)),
 		block(`resource "sim_object" "lost"`, arg("name", `"b"`), arg("value", `"innocent"`)),
 	}}}}})
-	found := l.replay(r)
+	found, _ := l.replay(r)
 	if len(found) == 0 {
 		t.Fatal("an object that was never made went unnoticed")
 	}
@@ -77,12 +78,19 @@ func (r record) before(step int) world {
 }
 
 // replay has Loam take each step from where OpenTofu took it, so that one difference does not lead to others.
-func (l *lab) replay(r record) (found []difference) {
+// It also names the deliberate differences that it met.
+func (l *lab) replay(r record) (found []difference, deliberate []string) {
 	for i, s := range r.Steps {
 		t := trial{step: s, number: i, legacy: r.Legacy, before: r.before(i), tofu: r.Outcomes[i], loam: l.run(l.loam, s, r.before(i))}
-		found = append(found, t.differences()...)
+		for _, d := range t.differences() {
+			if reason := t.reasonFor(d); reason == "" {
+				found = append(found, d)
+			} else if !slices.Contains(deliberate, reason) {
+				deliberate = append(deliberate, reason)
+			}
+		}
 	}
-	return found
+	return found, deliberate
 }
 
 func (l *lab) recordOf(seed uint64) (r record) {

@@ -101,10 +101,23 @@ func (t trial) compareOrder(differ func(path []string, tofu, loam any)) {
 			replaces := a.module == b.module && a.resource == b.resource && a.key == b.key && deletesA != deletesB
 			// OpenTofu leaves to chance some orders that are beyond doubt, such as those of deposed objects.
 			follows := b.dependsOn(a) && (!deletesA || !deletesB) || a.dependsOn(b) && (deletesA || deletesB)
+			if t.uses("-refresh") && deletesA != deletesB { // Then a delete knows nothing of a new dependency.
+				follows = follows && t.wasStored(a, b)
+			}
 			at := slices.Index(t.loam.Ledger, second)
 			if (replaces || follows) && at >= 0 && at < slices.Index(t.loam.Ledger, first) {
 				differ([]string{"order"}, []string{first, second}, []string{second, first})
 			}
 		}
 	}
+}
+
+// wasStored reports whether the state before the step had either resource depend on the other.
+func (t trial) wasStored(a, b stored) bool {
+	for _, s := range storedIn(t.before.State) {
+		if s.block() == a.block() && s.dependsOn(b) || s.block() == b.block() && s.dependsOn(a) {
+			return true
+		}
+	}
+	return false
 }

@@ -24,7 +24,7 @@ func (l *lab) shrink(r record, found []difference, tries int) (record, []differe
 			}
 			tried[name] = true
 			candidate := l.record(smaller)
-			if now := l.replay(candidate); slices.ContainsFunc(now, func(d difference) bool { return d.kind() == kind }) {
+			if now, _ := l.replay(candidate); slices.ContainsFunc(now, func(d difference) bool { return d.kind() == kind }) {
 				r, found, shrunk = candidate, now, true
 				break
 			}

@@ -237,7 +237,7 @@ func (a *applier) endResource(r *eval.Resource) bool {
 }
 
 // canDoWithout reports whether node names only such instances of a failed resource as were applied.
-// A module is complete without a variable or a local: whatever uses one is held back itself.
+// A module is complete without a variable, a local or an output: whatever uses one is held back itself.
 func (a *applier) canDoWithout(node eval.Node, failed int) bool {
 	if _, ends := node.(*eval.End); ends {
 		switch n := a.program.Nodes[failed].(type) {
@@ -245,6 +245,8 @@ func (a *applier) canDoWithout(node eval.Node, failed int) bool {
 			return len(n.Validations) == 0
 		case *eval.Local:
 			return true
+		case *eval.Output:
+			return len(n.Preconditions) == 0 && !n.Module.Caller.Whole
 		}
 	}
 	named := false

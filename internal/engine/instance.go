@@ -108,7 +108,7 @@ func publishAll(blocks []*block) {
 		switch {
 		case b.unknown:
 		case len(b.instances) == 0: // a single instance is missing only if it is not enabled
-			publish(b.scope, b.Resource, b.values, cty.NullVal(cty.DynamicPseudoType))
+			publish(b.scope, b.Resource, b.values, cty.NullVal(b.Schema.Type()))
 		default:
 			publish(b.scope, b.Resource, b.values, cty.DynamicVal)
 		}

@@ -49,7 +49,7 @@ func (s *scheduler) outputsOfChanges() (outputs []int) {
 	}
 	reached := graph.Reach(len(s.program.Nodes), users, func(id int) []int {
 		switch s.program.Nodes[id].(type) {
-		case *eval.Local, *eval.Output:
+		case *eval.Local, *eval.Output, *eval.End:
 			return dependents.Needs(id)
 		default:
 			return nil

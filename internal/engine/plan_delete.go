@@ -34,7 +34,7 @@ func (p *planner) planOrphan(r *eval.Resource, b *block, e *entry) bool {
 		}
 		return true
 	}
-	if p.beforeDestroy || !e.current.exists() && e.at.Deposed == "" {
+	if !e.current.exists() && e.at.Deposed == "" {
 		return true
 	}
 	change, ok := p.planDelete(r, e, c)

@@ -18,23 +18,19 @@ func (p *planner) planDestroy() {
 			p.result.Outputs = nil
 			return
 		}
-		// What was found on the way here is no part of the destroy.
-		p.beforeDestroy, p.result.Drift = false, nil
+		// What was found on the way here is no part of the destroy, and what a target takes along is not refreshed.
+		p.beforeDestroy, p.result.Drift, p.request.SkipRefresh = false, nil, true
 		for _, e := range p.entries {
 			e.previous = e.at.Instance
 		}
 	}
 	p.begin(p.session, eval.Options{Lenient: true, AllowUnknown: true}, p.facts)
 
-	var managed []*entry
-	for _, at := range p.result.Prior.Addresses() {
-		if e := p.entries[at]; e != nil && at.Mode == addr.Managed {
-			managed = append(managed, e)
-		}
-	}
 	doomed := map[addr.ConfigResource][]*entry{}
-	for _, e := range p.selection.doomed(managed) {
-		doomed[e.at.Config()] = append(doomed[e.at.Config()], e)
+	for _, at := range p.selection.doomed(p.result.Prior) {
+		if e := p.entries[at]; e != nil && at.Mode == addr.Managed {
+			doomed[at.Config()] = append(doomed[at.Config()], e)
+		}
 	}
 	t := p.newTasks()
 	var needed []int

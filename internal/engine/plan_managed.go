@@ -75,9 +75,6 @@ func (p *planner) restamp(inst *instance, e *entry, unchanged bool) {
 	default:
 		record.Dependencies = mergeDependencies(e.record.Dependencies, record.Dependencies)
 	}
-	if imported { // As in OpenTofu, an import gets the flag from its first change or refresh.
-		record.CreateBeforeDestroy = false
-	}
 	if !sameStamp(&record, e.record) {
 		e.record = &record
 		p.setPrior(e.at, e.record)

@@ -11,6 +11,7 @@ import (
 	"loam/internal/eval"
 	"loam/internal/graph"
 	"loam/internal/plan"
+	"loam/internal/state"
 )
 
 // selection is the part of the program that -target or -exclude leaves to work on.
@@ -24,7 +25,7 @@ type selection struct {
 
 func (s selection) partial() bool { return len(s.targets.List)+len(s.excludes.List) > 0 }
 
-// selectNodes picks whole resources with all that they need, and the outputs that need nothing else.
+// selectNodes picks whole resources with all that they need, and the outputs and validations that need nothing else.
 func selectNodes(program *eval.Program, options plan.Options) selection {
 	s := selection{targets: addr.NewTargetSet(options.Targets), excludes: addr.NewTargetSet(options.Excludes)}
 	if !s.partial() {
@@ -38,7 +39,7 @@ func selectNodes(program *eval.Program, options plan.Options) selection {
 		roots, s.behind = s.notExcluded(program)
 	}
 	s.needed = program.Graph.Closure(roots)
-	s.nodes = program.Graph.Closure(append(roots, s.outputs(program)...))
+	s.nodes = program.Graph.Closure(append(roots, s.followers(program)...))
 	return s
 }
 
@@ -69,8 +70,8 @@ func (s selection) notExcluded(program *eval.Program) (roots []int, behind []boo
 	return roots, behind
 }
 
-// outputs lists the root outputs that depend on selected resources, and on no others.
-func (s selection) outputs(program *eval.Program) (roots []int) {
+// followers lists the root outputs and validated variables that depend on selected resources, and on no others.
+func (s selection) followers(program *eval.Program) (roots []int) {
 	var in, out []int
 	for _, r := range program.Resources {
 		if s.needed[r.ID] {
@@ -81,9 +82,16 @@ func (s selection) outputs(program *eval.Program) (roots []int) {
 	}
 	dependents := program.Graph.Reverse()
 	touched, spoiled := dependents.Closure(in), dependents.Closure(out)
-	for _, output := range program.Root.Outputs {
-		if touched[output.ID] && !spoiled[output.ID] {
-			roots = append(roots, output.ID)
+	for id, node := range program.Nodes {
+		follows := false
+		switch n := node.(type) {
+		case *eval.Output:
+			follows = n.Module.Caller == nil
+		case *eval.Variable:
+			follows = len(n.Validations) > 0
+		}
+		if follows && touched[id] && !spoiled[id] {
+			roots = append(roots, id)
 		}
 	}
 	return roots
@@ -127,27 +135,28 @@ func (s selection) names(at addr.Instance) bool {
 
 // doomed picks the objects of a destroy. Targets take along all that depends
 // on them; exclusions spare all that they depend on.
-func (s selection) doomed(entries []*entry) []*entry {
+func (s selection) doomed(prior *state.State) []addr.Object {
+	objects := prior.Addresses()
 	if !s.partial() {
-		return entries
+		return objects
 	}
 	var order graph.Graph
 	near, far := map[addr.AbsResource]int{}, map[addr.ConfigResource]int{} // as in an orderer
 	// Each object has a node of its own, so that one instance does not take its siblings.
-	own := make([]int, len(entries))
+	own := make([]int, len(objects))
 	var roots []int
-	for i, e := range entries {
+	for i, at := range objects {
 		own[i] = order.Add()
-		order.Need(nodeAt(&order, near, e.at.AbsResource), own[i])
-		order.Need(nodeAt(&order, far, e.at.Config()), own[i])
-		for _, dependency := range e.record.Dependencies {
-			if dependency.Module == e.at.Config().Module {
-				order.Need(own[i], nodeAt(&order, near, addr.AbsResource{Module: e.at.Module, Resource: dependency.Resource}))
+		order.Need(nodeAt(&order, near, at.AbsResource), own[i])
+		order.Need(nodeAt(&order, far, at.Config()), own[i])
+		for _, dependency := range prior.Objects[at].Dependencies {
+			if dependency.Module == at.Config().Module {
+				order.Need(own[i], nodeAt(&order, near, addr.AbsResource{Module: at.Module, Resource: dependency.Resource}))
 			} else {
 				order.Need(own[i], nodeAt(&order, far, dependency))
 			}
 		}
-		if s.targets.Contains(e.at.Instance) || s.excludes.Contains(e.at.Instance) {
+		if s.targets.Contains(at.Instance) || s.excludes.Contains(at.Instance) {
 			roots = append(roots, own[i])
 		}
 	}
@@ -156,10 +165,10 @@ func (s selection) doomed(entries []*entry) []*entry {
 		follow = order.Reverse()
 	}
 	reached := follow.Closure(roots)
-	var chosen []*entry
-	for i, e := range entries {
+	var chosen []addr.Object
+	for i, at := range objects {
 		if reached[own[i]] == targeting {
-			chosen = append(chosen, e)
+			chosen = append(chosen, at)
 		}
 	}
 	return chosen

@@ -43,7 +43,7 @@ func (v storedValues) publish(table *eval.Table, r *eval.Resource) {
 		}
 		missing := cty.DynamicVal
 		if r.Enabled != nil && mayBeEmpty(scope, r) {
-			missing = cty.NullVal(cty.DynamicPseudoType)
+			missing = cty.NullVal(r.Schema.Type())
 		} else if table.Phase == eval.Applying {
 			missing = cty.UnknownVal(r.Schema.Type())
 		}

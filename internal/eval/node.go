@@ -132,6 +132,8 @@ type Call struct {
 	Repetition
 	DependsOn []Node
 	End       *End
+	// Whole is set if anything refers to the module, and not just to one of its outputs.
+	Whole bool
 }
 
 // End stands for all of a called module: it needs every node inside.

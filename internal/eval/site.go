@@ -233,6 +233,7 @@ func (at site) findCall(ref *Ref) hcl.Diagnostics {
 	name, ok := ref.Attr()
 	output := call.Child.Outputs[name]
 	if !ok || output == nil || (ref.Key == addr.NoKey) != (call.Config.Kind() == addr.NoKeys) {
+		call.Whole = true
 		return nil
 	}
 	ref.Output = output

@@ -24,19 +24,23 @@ func block(s *schema.Block) comparison {
 }
 
 func (n *node) addAttributes(p pair, s *schema.Block, normalize func(pair) pair) {
-	whole := n.action
+	var writeOnly []*node
 	for _, name := range slices.Sorted(maps.Keys(s.Attributes)) {
 		switch attribute, member := s.Attributes[name], normalize(p.field(name)); {
 		case attribute.WriteOnly && member.forcing.Here():
 			n.add(name, &node{form: writeOnlyForm, action: plan.Update, forces: true})
 		case attribute.WriteOnly:
-			n.add(name, &node{form: writeOnlyForm, action: whole})
+			writeOnly = append(writeOnly, &node{form: writeOnlyForm, action: plan.NoOp})
+			n.add(name, writeOnly[len(writeOnly)-1])
 		case member.isBlank():
 		case attribute.Nested == nil:
 			n.add(name, typed(attribute.Type)(member))
 		default:
 			n.add(name, compareNested(member, attribute.Nested))
 		}
+	}
+	for _, attribute := range writeOnly { // Nobody knows whether it changes, so it goes with the rest.
+		attribute.action = n.action
 	}
 }
 
