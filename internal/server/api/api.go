@@ -64,6 +64,18 @@ func (a *API) Routes() []Route {
 		a.monitoringRoutes(),
 		a.discoveryRoutes(),
 
+		a.organizationRoutes(),
+		a.userRoutes(),
+		a.teamRoutes(),
+		a.membershipRoutes(),
+		a.tokenRoutes(),
+		a.auditRoutes(),
+		a.projectRoutes(),
+		a.workspaceListRoutes(),
+		a.tagRoutes(),
+		a.grantRoutes(),
+		a.variableRoutes(),
+		a.variableSetRoutes(),
 		a.workspaceRoutes(),
 
 		a.configurationRoutes(),

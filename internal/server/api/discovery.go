@@ -1,10 +1,6 @@
 package api
 
-import (
-	"net/http"
-
-	"loam/internal/server/auth"
-)
+import "net/http"
 
 // loamBase is where loam.v1 is.
 const loamBase = "/api/loam/v1/"
@@ -42,14 +38,7 @@ func ping(c *call) error {
 
 func (a *API) showEntitlements(c *call) error {
 	org := c.param("org")
-	var err error
-	if c.who.IsRun() {
-		// A run belongs to no team, but its client asks too.
-		err = a.Workspaces.NeedIn(c, c.who.Token.WorkspaceID, org)
-	} else {
-		_, err = a.Accounts.Organization(c, c.who, org, auth.Belong)
-	}
-	if err != nil {
+	if err := a.Workspaces.NeedMember(c, c.who, org); err != nil {
 		return err
 	}
 	return c.show(resource{Type: "entitlement-sets", ID: org, Attributes: map[string]bool{

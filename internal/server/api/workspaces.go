@@ -1,6 +1,9 @@
 package api
 
 import (
+	"cmp"
+	"context"
+
 	"loam/internal/server/store"
 	"loam/internal/server/workspace"
 )
@@ -35,10 +38,15 @@ func (a *API) in(need workspace.Level, handle func(*call, *workspace.Workspace) 
 }
 
 func workspaceResource(w *workspace.Workspace) resource {
+	var tagNames []string
+	if w.Tags != nil {
+		tagNames = w.Tags.Keys()
+	}
 	return resource{
 		Type: "workspaces", ID: w.ID,
 		Attributes: struct {
 			workspace.Settings
+			TagNames      []string        `json:"tag-names,omitzero"`
 			Operations    bool            `json:"operations"`
 			Locked        bool            `json:"locked"`
 			LockedReason  string          `json:"locked-reason,omitzero"`
@@ -48,7 +56,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 			Actions       map[string]bool `json:"actions"`
 			Permissions   map[string]bool `json:"permissions"`
 		}{
-			w.Settings, w.ExecutionMode == workspace.Remote, w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
+			w.Settings, tagNames, w.ExecutionMode == workspace.Remote, w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
 			map[string]bool{"is-destroyable": w.AllowDestroyPlan}, workspacePermissions(w.Level),
 		},
 		Relationships: relations{
@@ -72,17 +80,56 @@ func workspacePermissions(level workspace.Level) map[string]bool {
 }
 
 func (a *API) showWorkspace(c *call, w *workspace.Workspace) error {
+	if err := a.Workspaces.LoadTags(c, w); err != nil {
+		return err
+	}
 	return c.show(workspaceResource(w))
 }
 
+func (c *call) decodeSettings(in incoming, settings *workspace.Settings) error {
+	before := settings.TerraformVersion
+	given := struct {
+		*workspace.Settings
+		// Operations is the older way to give the execution mode.
+		Operations *bool `json:"operations"`
+	}{Settings: settings}
+	if err := decode(in, &given); err != nil {
+		return err
+	}
+	if given.Operations != nil {
+		settings.ExecutionMode = map[bool]string{true: workspace.Remote, false: workspace.Local}[*given.Operations]
+	}
+	// A command line pins each workspace that it makes to its own version, unasked, which would shut out the other clients.
+	if c.r.Header.Get("Terraform-Version") != "" {
+		settings.TerraformVersion = before
+	}
+	settings.ProjectID = cmp.Or(in.related("project"), settings.ProjectID)
+	return nil
+}
+
+// storeWorkspace gives the workspace that write returns the tags of a resource, all or nothing.
+func (a *API) storeWorkspace(c *call, in incoming, write func(context.Context) (*workspace.Workspace, error)) (w *workspace.Workspace, err error) {
+	err = a.DB.Tx(c, func(ctx context.Context) error {
+		if w, err = write(ctx); err != nil {
+			return err
+		}
+		return a.tagAsRelated(ctx, c.who, w, in)
+	})
+	return w, err
+}
+
 func (a *API) createWorkspace(c *call) error {
-	settings := workspace.Defaults("")
-	in, err := readInto(c, &settings)
+	in, err := c.read(maxDocument)
 	if err != nil {
 		return err
 	}
-	settings.ProjectID = in.related("project")
-	w, err := a.Workspaces.Create(c, c.who, c.param("org"), settings)
+	settings := workspace.Defaults("")
+	if err := c.decodeSettings(in, &settings); err != nil {
+		return err
+	}
+	w, err := a.storeWorkspace(c, in, func(ctx context.Context) (*workspace.Workspace, error) {
+		return a.Workspaces.Create(ctx, c.who, c.param("org"), settings)
+	})
 	if err != nil {
 		return err
 	}
@@ -94,16 +141,13 @@ func (a *API) updateWorkspace(c *call, w *workspace.Workspace) error {
 	if err != nil {
 		return err
 	}
-	w, err = a.Workspaces.Update(c, c.who, w.ID, func(settings *workspace.Settings) error {
-		if project := in.related("project"); project != "" {
-			settings.ProjectID = project
-		}
-		return decode(in, settings)
+	w, err = a.storeWorkspace(c, in, func(ctx context.Context) (*workspace.Workspace, error) {
+		return a.Workspaces.Update(ctx, c.who, w.ID, func(settings *workspace.Settings) error { return c.decodeSettings(in, settings) })
 	})
 	if err != nil {
 		return err
 	}
-	return a.showWorkspace(c, w)
+	return c.show(workspaceResource(w))
 }
 
 func (a *API) deleteWorkspace(force bool) func(*call, *workspace.Workspace) error {

@@ -155,8 +155,13 @@ func (s *Service) Create(ctx context.Context, who *auth.Subject, organization st
 func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit func(*Settings) error) (updated *Workspace, err error) {
 	err = s.Hold(ctx, who, id, Admin, func(ctx context.Context, w *Workspace) error {
 		updated = w
+		project := w.ProjectID
 		if err := edit(&w.Settings); err != nil {
 			return err
+		}
+		// A move would hand the workspace the variable sets of the other project.
+		if w.ProjectID != project && !who.Has(auth.ManageWorkspaces, w.Organization) {
+			return fault.Forbidden.Errorf("only one who manages the organization's workspaces may move one to another project")
 		}
 		if err := w.check(); err != nil {
 			return err

@@ -1,0 +1,72 @@
+package api
+
+import (
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/workspace"
+)
+
+func (a *API) projectRoutes() []Route {
+	return []Route{
+		tfe("GET organizations/{org}/projects", filtered(a.listProjects, "filter[names]")),
+		tfe("POST organizations/{org}/projects", a.createProject),
+		tfe("GET projects/{project}", a.showProject),
+		tfe("PATCH projects/{project}", a.updateProject),
+		tfe("DELETE projects/{project}", func(c *call) error { return c.done(a.Workspaces.DeleteProject(c, c.who, c.param("project"))) }),
+	}
+}
+
+func projectResource(p workspace.Project) resource {
+	return resource{Type: "projects", ID: p.ID, Attributes: p, Relationships: relations{"organization": one("organizations", p.Organization)}}
+}
+
+func decodeProject(in incoming, p *workspace.Project) error {
+	if len(in.Relationships["tag-bindings"].Data) > 0 {
+		return fault.Invalid.Errorf("this server does not support tags on a project")
+	}
+	return decode(in, p)
+}
+
+func (a *API) listProjects(c *call) error {
+	page, err := a.Workspaces.Projects(c, c.who, c.param("org"), c.nameFilter("filter[names]"), c.page())
+	if err != nil {
+		return err
+	}
+	return showPage(c, page, projectResource)
+}
+
+func (a *API) createProject(c *call) error {
+	in, err := c.read(maxDocument)
+	if err != nil {
+		return err
+	}
+	var given workspace.Project
+	if err := decodeProject(in, &given); err != nil {
+		return err
+	}
+	p, err := a.Workspaces.CreateProject(c, c.who, c.param("org"), given.Name, given.Description)
+	if err != nil {
+		return err
+	}
+	return c.created(projectResource(*p))
+}
+
+func (a *API) showProject(c *call) error {
+	p, err := a.Workspaces.Project(c, c.who, c.param("project"), auth.Belong)
+	if err != nil {
+		return err
+	}
+	return c.show(projectResource(*p))
+}
+
+func (a *API) updateProject(c *call) error {
+	in, err := c.read(maxDocument)
+	if err != nil {
+		return err
+	}
+	p, err := a.Workspaces.UpdateProject(c, c.who, c.param("project"), func(p *workspace.Project) error { return decodeProject(in, p) })
+	if err != nil {
+		return err
+	}
+	return c.show(projectResource(*p))
+}
