@@ -4,14 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
@@ -133,23 +130,12 @@ func (s *Session) warnForeign(path string, j *journal.Journal) hcl.Diagnostics {
 			"Import what still exists and should be managed. Then delete %s to end this warning.", listObjects(differences), path)
 }
 
-// listObjects gives a line for each object, with the id by which it could be imported.
 func listObjects(objects map[addr.Object]*state.Object) string {
 	var b strings.Builder
-	for _, at := range slices.SortedFunc(maps.Keys(objects), addr.Object.Compare) {
-		fmt.Fprintf(&b, "  - %s%s\n", at, describe(objects[at]))
+	for _, line := range journal.Describe(objects) {
+		fmt.Fprintf(&b, "  - %s\n", line)
 	}
 	return b.String()
-}
-
-func describe(object *state.Object) string {
-	if object == nil {
-		return " (removed)"
-	}
-	if object.ID() == "" || slices.ContainsFunc(object.Sensitive, cty.GetAttrPath("id").HasPrefix) {
-		return ""
-	}
-	return fmt.Sprintf(" (id %q)", object.ID())
 }
 
 func warnInDoubt(calls []state.Call) hcl.Diagnostics {

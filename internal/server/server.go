@@ -2,13 +2,16 @@
 package server
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"time"
 
 	"loam/internal/server/api"
 	"loam/internal/server/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/statestore"
 	"loam/internal/server/store"
 	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
@@ -18,6 +21,9 @@ import (
 type Config struct {
 	// URL is where users reach the server.
 	URL *url.URL
+
+	// Lease is how long a lock taken through loam.v1 lasts after each renewal. Zero is the default.
+	Lease time.Duration
 
 	Log *slog.Logger
 }
@@ -40,6 +46,10 @@ func New(db *store.DB, config Config) *Server {
 
 	s.Runs = &run.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces}
 	s.Workspaces.Freed = s.Runs.Advance
+
+	s.States = &statestore.Service{DB: db, Workspaces: s.Workspaces, Log: config.Log, Lease: cmp.Or(config.Lease, statestore.DefaultLease)}
+	s.States.Vanished, s.Runs.Abandon = s.Runs.Vanished, s.States.Abandon
+
 	s.Variables = &variable.Service{DB: db, Workspaces: s.Workspaces}
 	return s
 }

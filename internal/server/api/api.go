@@ -14,6 +14,7 @@ import (
 	"loam/internal/server/auth"
 	"loam/internal/server/fault"
 	"loam/internal/server/run"
+	"loam/internal/server/statestore"
 	"loam/internal/server/store"
 	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
@@ -34,6 +35,8 @@ type API struct {
 	Accounts *auth.Service
 
 	Workspaces *workspace.Service
+
+	States *statestore.Service
 
 	Runs      *run.Service
 	Variables *variable.Service
@@ -77,6 +80,11 @@ func (a *API) Routes() []Route {
 		a.variableRoutes(),
 		a.variableSetRoutes(),
 		a.workspaceRoutes(),
+
+		a.lockRoutes(),
+		a.stateRoutes(),
+		a.gitLabRoutes(),
+		a.leaseRoutes(),
 
 		a.configurationRoutes(),
 		a.runRoutes(),

@@ -110,6 +110,7 @@ func serve(ctx context.Context, in *invocation) error {
 		fmt.Fprintf(in.stdout, "Clients must trust the certificate %s\n", data.ownCertFile())
 	}
 	fmt.Fprintf(in.stdout, "Listening on %s\n", own)
+	defer s.States.Watch(ctx)()
 	return p.run(ctx, s, site{listener, secure, s.Handler()})
 }
 

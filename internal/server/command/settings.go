@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+	"time"
 
 	"loam/internal/server"
 )
@@ -14,6 +15,13 @@ func configFlags(in *invocation) *server.Config {
 	in.Func("url", "the `URL` at which users reach the server (default for serve: where it listens)", func(value string) (err error) {
 		config.URL, err = parseOrigin(value)
 		return err
+	})
+
+	in.Func("lease", "the `duration` for which the lock of a silent loam lasts (default 1m)", func(value string) (err error) {
+		if config.Lease, err = time.ParseDuration(value); err != nil || config.Lease < time.Second {
+			return errors.New("it must be a duration of a second or more, such as 90s")
+		}
+		return nil
 	})
 
 	return config

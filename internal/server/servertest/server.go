@@ -52,6 +52,7 @@ func Start(t testing.TB, adjust ...func(*server.Config)) *Server {
 	s.Server = server.New(db, config)
 	Must(s.Accounts.FirstStart(t.Context(), s.Token))(t)
 	s.HTTP.Config.Handler = s.Handler()
+	t.Cleanup(s.States.Watch(t.Context()))
 	s.HTTP.StartTLS()
 	t.Cleanup(s.HTTP.Close)
 	s.Admin = s.Client(t, s.Token)

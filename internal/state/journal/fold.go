@@ -2,8 +2,11 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/state"
@@ -24,6 +27,11 @@ func (j *Journal) Fold(stored *state.State, hash string) (*state.State, bool) {
 		return folded, true
 	}
 	return nil, false
+}
+
+// Note adds the knowledge that the state with that hash holds the first so many edits.
+func (j *Journal) Note(hash string, edits int) {
+	j.Bases = append(j.Bases, Base{Hash: hash, Edits: min(max(edits, 0), len(j.Edits))})
 }
 
 // InDoubt lists the calls that were begun and whose outcome was not recorded.
@@ -51,4 +59,19 @@ func (j *Journal) Differences(s *state.State) map[addr.Object]*state.Object {
 		return at.Mode != addr.Managed || object.Equal(s.Objects[at]) || object.ID() != "" && object.ID() == s.Objects[at].ID()
 	})
 	return last
+}
+
+// Describe gives a line for each object, with the id by which it could be imported.
+func Describe(objects map[addr.Object]*state.Object) []string {
+	var lines []string
+	for _, at := range slices.SortedFunc(maps.Keys(objects), addr.Object.Compare) {
+		line := at.String()
+		if object := objects[at]; object == nil {
+			line += " (removed)"
+		} else if object.ID() != "" && !slices.ContainsFunc(object.Sensitive, cty.GetAttrPath("id").HasPrefix) {
+			line += fmt.Sprintf(" (id %q)", object.ID())
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }

@@ -34,6 +34,8 @@ type Base struct {
 	Hash string `json:"hash"`
 	// Edits is how many of the journal's edits that state already holds.
 	Edits int `json:"edits"`
+	// Lease is set where a server's copy of the journal begins, under that lease.
+	Lease string `json:"lease,omitzero"`
 }
 
 // Hash identifies stored bytes. No state at all is no bytes.
@@ -95,8 +97,12 @@ func (r recordJSON) edit() state.Edit {
 // Transform encrypts or decrypts a payload.
 type Transform func([]byte) ([]byte, error)
 
+func encodePayload(records [][]byte, seal Transform) ([]byte, error) {
+	return seal(slices.Concat([]byte(`{"records":[`), bytes.Join(records, []byte(",")), []byte("]}")))
+}
+
 func encodeFrame(records [][]byte, seal Transform) ([]byte, error) {
-	payload, err := seal(slices.Concat([]byte(`{"records":[`), bytes.Join(records, []byte(",")), []byte("]}")))
+	payload, err := encodePayload(records, seal)
 	if err != nil {
 		return nil, err
 	}
@@ -156,6 +162,17 @@ func Parse(data []byte, open Transform) (*Journal, error) {
 	// Each frame is synced before the next is begun, so only the last can be torn.
 	if next, _ := cutFrame(rest); next != nil || len(j.Bases) == 0 {
 		return nil, fmt.Errorf("it is damaged at byte %d", j.Size)
+	}
+	return j, nil
+}
+
+// Join reads a journal from the payloads that a Stream has sent.
+func Join(payloads [][]byte, open Transform) (*Journal, error) {
+	j := &Journal{unfinished: map[state.Call]int{}}
+	for number, payload := range payloads {
+		if err := j.addFrame(payload, open); err != nil {
+			return nil, fmt.Errorf("in frame %d: %w", number, err)
+		}
 	}
 	return j, nil
 }

@@ -1,0 +1,113 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"loam/internal/backend"
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/statestore"
+	"loam/internal/server/workspace"
+)
+
+// gitLabState is GitLab's address of a state, with an organization for the project.
+const gitLabState = " /api/v4/projects/{org}/terraform/state/{name}"
+
+func (a *API) gitLabRoutes() []Route {
+	lock, unlock := a.madeIfMissing(a.lockGitLab), a.in(workspace.Write, a.unlockGitLab)
+	return []Route{
+		{Pattern: "GET" + gitLabState, handle: a.in(workspace.Outputs, a.readGitLab)},
+		{Pattern: "POST" + gitLabState, handle: a.madeIfMissing(a.writeGitLab)},
+		{Pattern: "DELETE" + gitLabState, handle: a.in(workspace.Admin, a.deleteGitLab)},
+		{Pattern: "GET" + gitLabState + "/versions/{serial}", handle: a.in(workspace.Read, a.readGitLabVersion)},
+		{Pattern: "POST" + gitLabState + "/lock", handle: lock},
+		{Pattern: "DELETE" + gitLabState + "/lock", handle: unlock},
+		// The methods that the http backend uses unless told otherwise.
+		{Pattern: "LOCK" + gitLabState + "/lock", handle: lock},
+		{Pattern: "UNLOCK" + gitLabState + "/lock", handle: unlock},
+	}
+}
+
+// madeIfMissing is in for the routes by which GitLab makes a state on first use.
+func (a *API) madeIfMissing(handle func(*call, *workspace.Workspace) error) func(*call) error {
+	return func(c *call) error {
+		org, name := c.param("org"), c.param("name")
+		w, err := a.Workspaces.Named(c, c.who, org, name, workspace.Write)
+		if fault.NotFound.Is(err) && c.who.Has(auth.ManageWorkspaces, org) {
+			settings := workspace.Defaults(name)
+			settings.ExecutionMode = workspace.Local
+			_, refused := a.Workspaces.Create(c, c.who, org, settings) // another client may have come first
+			if w, err = a.Workspaces.Named(c, c.who, org, name, workspace.Write); err != nil {
+				err = cmp.Or(refused, err)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return handle(c, w)
+	}
+}
+
+// answerGitLab gives 200, the only success that clients know for a lock, or 409 with the lock's holder.
+func (c *call) answerGitLab(err error) error {
+	if locked, ok := errors.AsType[*backend.LockedError](err); ok {
+		return c.sendBytes(http.StatusConflict, "application/json", locked.Holder.JSON())
+	} else if err != nil {
+		return err
+	}
+	return c.sendBytes(http.StatusOK, "application/json", []byte("{}"))
+}
+
+func (a *API) readGitLab(c *call, w *workspace.Workspace) error {
+	if w.CurrentStateID == "" {
+		return c.done(nil)
+	}
+	v, err := a.States.Current(c, w)
+	if err != nil {
+		return err
+	}
+	return a.downloadState(c, w, v)
+}
+
+func (a *API) readGitLabVersion(c *call, w *workspace.Workspace) error {
+	serial, err := strconv.ParseInt(c.param("serial"), 10, 64)
+	if err != nil {
+		return fault.NotFound.Errorf("a serial is a whole number")
+	}
+	v, err := a.States.WithSerial(c, w, serial)
+	if err != nil {
+		return err
+	}
+	return a.downloadState(c, w, v)
+}
+
+func (a *API) writeGitLab(c *call, w *workspace.Workspace) error {
+	data, err := c.body(statestore.MaxSize)
+	if err != nil {
+		return err
+	}
+	return c.answerGitLab(a.States.WriteHTTP(c, c.who, w.ID, c.query("ID"), data))
+}
+
+func (a *API) deleteGitLab(c *call, w *workspace.Workspace) error {
+	return c.answerGitLab(a.Workspaces.Delete(c, c.who, w.ID, true))
+}
+
+func (a *API) lockGitLab(c *call, w *workspace.Workspace) error {
+	info, err := readJSON[backend.LockInfo](c)
+	if err != nil {
+		return err
+	}
+	return c.answerGitLab(a.States.LockHTTP(c, c.who, w.ID, info))
+}
+
+func (a *API) unlockGitLab(c *call, w *workspace.Workspace) error {
+	info, err := readJSON[backend.LockInfo](c)
+	if err != nil {
+		return err
+	}
+	return c.answerGitLab(a.States.UnlockHTTP(c, c.who, w.ID, cmp.Or(info.ID, c.query("ID"))))
+}

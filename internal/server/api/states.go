@@ -1,0 +1,193 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"loam/internal/server/fault"
+	"loam/internal/server/statestore"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+const (
+	stateUploads = "/api/uploads/states/"
+	// maxInlineState has room for a state and its JSON form, in base64.
+	maxInlineState = 3 * statestore.MaxSize
+)
+
+func (a *API) stateRoutes() []Route {
+	return []Route{
+		tfe("POST workspaces/{workspace}/state-versions", a.writing(a.createStateVersion)),
+		tfe("PATCH workspaces/{workspace}/state-versions", a.in(workspace.Write, a.rollBackState)),
+		tfe("GET workspaces/{workspace}/current-state-version", a.currentState(a.showStateVersion)),
+		tfe("GET workspaces/{workspace}/current-state-version-outputs", a.in(workspace.Outputs, a.listCurrentOutputs)),
+		tfe("GET state-versions", a.listStateVersions),
+		tfe("GET state-versions/{version}", a.namedState(a.showStateVersion)),
+		tfe("GET state-versions/{version}/download", a.namedState(a.downloadState)),
+		tfe("GET state-versions/{version}/json-download", a.namedState(a.downloadJSONState)),
+		tfe("GET state-versions/{version}/outputs", a.namedState(a.listOutputs)),
+		tfe("GET state-version-outputs/{output}", a.showOutput),
+		open("PUT "+stateUploads+"{ticket}", a.receiveState(a.States.Upload)),
+		open("PUT "+stateUploads+"{ticket}/json", a.receiveState(a.States.UploadJSON)),
+	}
+}
+
+// writing is in for a subject who may write the state, as a run may without the level.
+func (a *API) writing(handle func(*call, *workspace.Workspace) error) func(*call) error {
+	return a.in(workspace.Read, func(c *call, w *workspace.Workspace) error {
+		if err := statestore.MayWrite(c.who, w); err != nil {
+			return err
+		}
+		return handle(c, w)
+	})
+}
+
+type stateHandler func(*call, *workspace.Workspace, *statestore.Version) error
+
+func (a *API) currentState(handle stateHandler) func(*call) error {
+	return a.in(workspace.Outputs, func(c *call, w *workspace.Workspace) error {
+		askForSnapshots(c)
+		v, err := a.States.Current(c, w)
+		if err != nil {
+			return err
+		}
+		return handle(c, w, v)
+	})
+}
+
+func (a *API) namedState(handle stateHandler) func(*call) error {
+	return func(c *call) error {
+		v, w, err := a.States.Get(c, c.who, c.param("version"))
+		if err != nil {
+			return err
+		}
+		return handle(c, w, v)
+	}
+}
+
+// askForSnapshots makes the cloud block save during an apply, which it otherwise does not.
+func askForSnapshots(c *call) { c.w.Header().Set("X-Terraform-Snapshot-Interval", "20") }
+
+// stateVersionResource has upload URLs only if given a ticket.
+func stateVersionResource(c *call, v *statestore.Version, ticket string) resource {
+	self := c.link(tfeBase + "state-versions/" + v.ID)
+	attributes := struct {
+		Status       string     `json:"status"`
+		Serial       int64      `json:"serial"`
+		Lineage      string     `json:"lineage"`
+		Size         int        `json:"size"`
+		Language     string     `json:"terraform-version"`
+		Processed    bool       `json:"resources-processed"`
+		Note         string     `json:"note,omitzero"`
+		CreatedAt    store.Time `json:"created-at"`
+		Download     string     `json:"hosted-state-download-url,omitzero"`
+		JSONDownload string     `json:"hosted-json-state-download-url,omitzero"`
+		Upload       string     `json:"hosted-state-upload-url,omitzero"`
+		JSONUpload   string     `json:"hosted-json-state-upload-url,omitzero"`
+	}{Status: "pending", Serial: v.Serial, Lineage: v.Lineage, Size: v.Size, Language: v.Language, Note: v.Note, CreatedAt: v.CreatedAt}
+	if !v.Pending() {
+		attributes.Status, attributes.Processed = "finalized", true
+		attributes.Download, attributes.JSONDownload = self+"/download", self+"/json-download"
+	}
+	if ticket != "" {
+		attributes.Upload, attributes.JSONUpload = c.link(stateUploads+ticket), jsonUploadURL(c, ticket)
+	}
+	return resource{Type: "state-versions", ID: v.ID, Attributes: attributes, Relationships: relations{
+		"workspace": one("workspaces", v.WorkspaceID), "run": one("runs", v.RunID),
+	}}
+}
+
+func jsonUploadURL(c *call, ticket string) string { return c.link(stateUploads + ticket + "/json") }
+
+func (a *API) showStateVersion(c *call, _ *workspace.Workspace, v *statestore.Version) error {
+	askForSnapshots(c)
+	shown := stateVersionResource(c, v, "")
+	if !strings.Contains(c.query("include"), "outputs") || v.Pending() {
+		return c.show(shown)
+	}
+	outputs, err := a.States.Outputs(c, v)
+	if err != nil {
+		return err
+	}
+	shown.Relationships["outputs"] = many("state-version-outputs", each(outputs, func(o statestore.Output) string { return o.ID })...)
+	return c.show(shown, each(outputs, outputResource)...)
+}
+
+func (a *API) listStateVersions(c *call) error {
+	w, err := a.Workspaces.Named(c, c.who, c.query("filter[organization][name]"), c.query("filter[workspace][name]"), workspace.Read)
+	if err != nil {
+		return err
+	}
+	if status := c.query("filter[status]"); status != "" && status != "finalized" {
+		return fault.Invalid.Errorf("only finalized state versions are listed")
+	}
+	page, err := a.States.List(c, w, c.page())
+	if err != nil {
+		return err
+	}
+	return showPage(c, page, func(v *statestore.Version) resource { return stateVersionResource(c, v, "") })
+}
+
+func (a *API) createStateVersion(c *call, w *workspace.Workspace) error {
+	in, err := c.read(maxInlineState)
+	if err != nil {
+		return err
+	}
+	var announced statestore.Announcement
+	if err := decode(in, &announced); err != nil {
+		return err
+	}
+	v, err := a.States.Create(c, c.who, w.ID, announced)
+	if err != nil {
+		return err
+	}
+	askForSnapshots(c)
+	return c.created(stateVersionResource(c, v, a.States.UploadTicket(v)))
+}
+
+func (a *API) rollBackState(c *call, w *workspace.Workspace) error {
+	in, err := c.read(maxDocument)
+	if err != nil {
+		return err
+	}
+	id := in.related("rollback-state-version")
+	if id == "" {
+		return fault.Invalid.Errorf(`the request needs the relationship "rollback-state-version"`)
+	}
+	v, err := a.States.Rollback(c, c.who, w.ID, id)
+	if err != nil {
+		return err
+	}
+	return c.created(stateVersionResource(c, v, ""))
+}
+
+func (a *API) receiveState(keep func(context.Context, *statestore.Version, []byte) error) func(*call) error {
+	return func(c *call) error {
+		v, err := a.States.Awaited(c, c.param("ticket"))
+		if err != nil {
+			return err
+		}
+		data, err := c.body(statestore.MaxSize)
+		if err != nil {
+			return err
+		}
+		return c.done(keep(c, v, data))
+	}
+}
+
+func (a *API) downloadState(c *call, w *workspace.Workspace, v *statestore.Version) error {
+	return c.sendState(a.States.Download(c, w, v))
+}
+
+func (a *API) downloadJSONState(c *call, w *workspace.Workspace, v *statestore.Version) error {
+	return c.sendState(a.States.DownloadJSON(c, w, v))
+}
+
+func (c *call) sendState(data []byte, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.sendBytes(http.StatusOK, "application/json", data)
+}

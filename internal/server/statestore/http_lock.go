@@ -1,0 +1,101 @@
+package statestore
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"loam/internal/backend"
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/workspace"
+)
+
+// Holder describes a workspace's lock to clients of the http backend, however it was taken.
+func Holder(w *workspace.Workspace) backend.LockInfo {
+	if strings.HasPrefix(w.LockID, httpLock) {
+		return backend.Locked([]byte(w.LockInfo)).Holder
+	}
+	return backend.LockInfo{
+		ID: w.LockID, Who: w.HolderName, Info: w.LockInfo, Created: w.LockedAt.UTC(), Path: w.Organization + "/" + w.Name,
+	}
+}
+
+// LockHTTP takes the lock for the http backend, which names it by an ID. It never expires. If another
+// has it, the error is a *backend.LockedError.
+func (s *Service) LockHTTP(ctx context.Context, who *auth.Subject, workspaceID string, info backend.LockInfo) error {
+	if info.ID == "" {
+		return fault.Invalid.Errorf(`the lock info needs an "ID"`)
+	}
+	described, err := json.Marshal(info)
+	if err != nil {
+		return fault.Invalid.Errorf(`the lock info has a "Created" that cannot be stored`)
+	}
+	if err := s.catchUp(ctx, who, workspaceID); err != nil {
+		return err
+	}
+	return s.Workspaces.Hold(ctx, who, workspaceID, workspace.Write, func(ctx context.Context, w *workspace.Workspace) error {
+		switch {
+		case holdsHTTP(who, w, info.ID):
+			return nil
+		case w.Locked():
+			return &backend.LockedError{Holder: Holder(w)}
+		}
+		if err := s.needFolded(ctx, w); fault.Invalid.Is(err) { // these clients show no other answer's text
+			return &backend.LockedError{Holder: backend.LockInfo{Who: auth.System.Name, Info: err.Error()}}
+		} else if err != nil {
+			return err
+		}
+		return s.take(ctx, who, w, httpLock+info.ID, string(described))
+	})
+}
+
+func holdsHTTP(who *auth.Subject, w *workspace.Workspace, id string) bool {
+	return w.HolderID == who.ID && w.LockID == httpLock+id
+}
+
+// UnlockHTTP frees the lock with that ID, or any lock if the ID is empty, as Terraform's force-unlock
+// leaves it. Only an administrator frees one that is not the subject's own from LockHTTP.
+func (s *Service) UnlockHTTP(ctx context.Context, who *auth.Subject, workspaceID, id string) error {
+	return s.Workspaces.Hold(ctx, who, workspaceID, workspace.Write, func(ctx context.Context, w *workspace.Workspace) error {
+		switch holder := Holder(w); {
+		case !w.Locked():
+			return nil
+		case id != "" && id != holder.ID:
+			return &backend.LockedError{Holder: holder}
+		case holdsHTTP(who, w, holder.ID):
+			return s.release(ctx, who, w)
+		}
+		if err := w.Need(workspace.Admin); err != nil {
+			return err
+		}
+		return s.force(ctx, who, w)
+	})
+}
+
+// WriteHTTP stores a state under the lock with that ID, or without an ID if the workspace is free.
+func (s *Service) WriteHTTP(ctx context.Context, who *auth.Subject, workspaceID, lockID string, data []byte) error {
+	d, err := s.fill(newVersion(who.Actor, workspaceID), data)
+	if err != nil {
+		return err
+	}
+	return s.Workspaces.Hold(ctx, who, workspaceID, workspace.Write, func(ctx context.Context, w *workspace.Workspace) error {
+		current, err := s.currentOrNone(ctx, w)
+		switch {
+		case err != nil:
+		case holdsHTTP(who, w, lockID):
+			// The protocol has no word for -force, and a client changes the lineage only when told to.
+			d.Forced = d.Lineage != current.Lineage
+		case w.Locked():
+			err = &backend.LockedError{Holder: Holder(w)}
+		case lockID != "":
+			err = errNotLocked
+		default:
+			err = s.needFolded(ctx, w)
+		}
+		if err == nil {
+			_, err = s.commit(ctx, w, d)
+		}
+		return err
+	})
+}

@@ -1,0 +1,117 @@
+package statestore
+
+import (
+	"context"
+	"strings"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+// A lock's ID begins with the way in which it was taken. The TFE API names no lock when it writes or
+// unlocks, so this keeps its clients off a lock that the same user has taken in another way.
+const (
+	plainLock  = "lock"
+	httpLock   = "http-"
+	leasedLock = "lease-"
+)
+
+const maxReason = 4 << 10
+
+var errNotLocked = fault.Conflict.Errorf("the workspace is not locked")
+
+// Lock takes a lock that never expires. It fails even if the holder is the same user, who may be at work
+// elsewhere. An apply already has the lock of its run.
+func (s *Service) Lock(ctx context.Context, who *auth.Subject, workspaceID, reason string) (locked *workspace.Workspace, err error) {
+	if err := s.catchUp(ctx, who, workspaceID); err != nil {
+		return nil, err
+	}
+	err = s.write(ctx, who, workspaceID, func(ctx context.Context, w *workspace.Workspace) error {
+		locked = w
+		if !who.IsRun() {
+			if err := s.take(ctx, who, w, store.NewID(plainLock), reason); err != nil {
+				return err
+			}
+		}
+		return s.needFolded(ctx, w)
+	})
+	return locked, err
+}
+
+func (s *Service) take(ctx context.Context, who *auth.Subject, w *workspace.Workspace, lockID, info string) error {
+	if len(lockID)+len(info) > maxReason {
+		return fault.Invalid.Errorf("the description of a lock may have %d bytes at most", maxReason)
+	}
+	if err := s.Workspaces.Take(ctx, w, who.Actor, lockID, info); err != nil {
+		return err
+	}
+	return s.Workspaces.Audit(ctx, who, w, "workspace.lock", w.ID, "")
+}
+
+func (s *Service) release(ctx context.Context, who *auth.Subject, w *workspace.Workspace) error {
+	if err := s.Workspaces.Audit(ctx, who, w, "workspace.unlock", w.ID, ""); err != nil {
+		return err
+	}
+	return s.Workspaces.Release(ctx, w)
+}
+
+// Unlock frees a lock that the subject has taken by Lock. A run's lock stays, until the run ends.
+func (s *Service) Unlock(ctx context.Context, who *auth.Subject, workspaceID string) (unlocked *workspace.Workspace, err error) {
+	err = s.write(ctx, who, workspaceID, func(ctx context.Context, w *workspace.Workspace) error {
+		unlocked = w
+		if err := s.needPlainLock(ctx, w, who.ID); err != nil || who.IsRun() {
+			return err
+		}
+		return s.release(ctx, who, w)
+	})
+	return unlocked, err
+}
+
+// needPlainLock fails unless holderID has the lock, by Lock or as a run, and without a lease.
+func (s *Service) needPlainLock(ctx context.Context, w *workspace.Workspace, holderID string) error {
+	switch {
+	case !w.Locked():
+		return fault.Conflict.Errorf("the workspace is not locked, and this needs its lock")
+	case w.HolderID != holderID:
+		return fault.Conflict.Errorf("%s", w.LockedBy())
+	case w.HolderKind() == "run":
+		if l, err := s.held(ctx, w); err != nil || l == nil {
+			return err
+		}
+	case strings.HasPrefix(w.LockID, plainLock):
+		return nil
+	}
+	return fault.Conflict.Errorf("%s, in another command", w.LockedBy())
+}
+
+// ForceUnlock frees the lock, whoever has it. It folds the holder's journal first, and ends a run.
+func (s *Service) ForceUnlock(ctx context.Context, who *auth.Subject, workspaceID string) (unlocked *workspace.Workspace, err error) {
+	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Admin, func(ctx context.Context, w *workspace.Workspace) error {
+		unlocked = w
+		return s.force(ctx, who, w)
+	})
+	return unlocked, err
+}
+
+func (s *Service) force(ctx context.Context, who *auth.Subject, w *workspace.Workspace) error {
+	if !w.Locked() {
+		return errNotLocked
+	}
+	if err := s.Workspaces.Audit(ctx, who, w, "workspace.force-unlock", w.ID, "held by "+w.HolderName); err != nil {
+		return err
+	}
+	return s.evict(ctx, w, who.Name+" forced the lock")
+}
+
+// evict takes the lock from its holder.
+func (s *Service) evict(ctx context.Context, w *workspace.Workspace, reason string) error {
+	if err := s.Abandon(ctx, w, reason); err != nil {
+		return err
+	}
+	if w.HolderKind() == "run" && s.Vanished != nil {
+		return s.Vanished(ctx, w)
+	}
+	return s.Workspaces.Release(ctx, w)
+}

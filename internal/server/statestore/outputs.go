@@ -1,0 +1,93 @@
+package statestore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/version"
+)
+
+// Output is a root output. The JSON names are those of a state file.
+type Output struct {
+	ID        string         `json:"-"`
+	Name      string         `json:"-"`
+	Value     jsontext.Value `json:"value"`
+	Type      jsontext.Value `json:"type"`
+	Sensitive bool           `json:"sensitive,omitzero"`
+}
+
+// Outputs lists, by name, those of a version that a subject has got. Sensitive ones have no Value.
+func (s *Service) Outputs(ctx context.Context, v *Version) ([]Output, error) {
+	outputs, err := s.outputs(ctx, v)
+	for i := range outputs {
+		if outputs[i].Sensitive {
+			outputs[i].Value = nil
+		}
+	}
+	return outputs, err
+}
+
+// Output returns one with its value, even if that is sensitive.
+func (s *Service) Output(ctx context.Context, who *auth.Subject, id string) (Output, error) {
+	versionID, _, _ := strings.Cut(strings.TrimPrefix(id, "wsout-"), "-")
+	v, _, err := s.Get(ctx, who, "sv-"+versionID)
+	if err != nil {
+		return Output{}, err
+	}
+	outputs, err := s.outputs(ctx, v)
+	if i := slices.IndexFunc(outputs, func(o Output) bool { return o.ID == id }); i >= 0 {
+		return outputs[i], nil
+	}
+	return Output{}, cmp.Or(err, store.ErrNotFound)
+}
+
+func (s *Service) outputs(ctx context.Context, v *Version) ([]Output, error) {
+	data, err := s.loadOutputs(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	var byName map[string]Output
+	if err := json.Unmarshal(data, &byName, lenient); err != nil {
+		return nil, err
+	}
+	outputs := make([]Output, len(byName))
+	for i, name := range slices.Sorted(maps.Keys(byName)) {
+		outputs[i] = byName[name]
+		outputs[i].ID, outputs[i].Name = fmt.Sprintf("wsout-%s-%d", strings.TrimPrefix(v.ID, "sv-"), i), name
+	}
+	return outputs, nil
+}
+
+func (s *Service) loadOutputs(ctx context.Context, v *Version) ([]byte, error) {
+	data, err := s.load(ctx, v.ID, outputsForm)
+	if fault.NotFound.Is(err) && v.Encrypted {
+		return nil, fault.Invalid.Errorf("the state is encrypted, so its outputs can be read only from the whole state, with the key")
+	}
+	return data, err
+}
+
+// outputsOnly is all that terraform_remote_state needs.
+func (s *Service) outputsOnly(ctx context.Context, v *Version) ([]byte, error) {
+	outputs, err := s.loadOutputs(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(struct {
+		Format    int            `json:"version"`
+		Language  string         `json:"terraform_version"`
+		Serial    int64          `json:"serial"`
+		Lineage   string         `json:"lineage"`
+		Outputs   jsontext.Value `json:"outputs"`
+		Resources []struct{}     `json:"resources"`
+	}{4, cmp.Or(v.Language, version.Language()), v.Serial, v.Lineage, outputs, nil}, lenient)
+}

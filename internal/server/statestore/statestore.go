@@ -1,0 +1,33 @@
+// Package statestore keeps the workspaces' states: their versions and outputs, the
+// locks that clients take, and the leases and journals of loam.v1.
+package statestore
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+const (
+	// MaxSize limits a state, its JSON form, and one frame of a journal, in bytes.
+	MaxSize = 128 << 20
+	// DefaultLease is how long a lease lasts unless the operator chooses.
+	DefaultLease = time.Minute
+)
+
+// Service keeps the states.
+type Service struct {
+	DB         *store.DB
+	Workspaces *workspace.Service
+	Log        *slog.Logger
+	// Lease is how long a lease lasts after each renewal.
+	Lease time.Duration
+	// Vanished is called inside Hold, after Abandon, when the lease of the run that holds
+	// the lock has expired or that lock is forced. It ends the run and frees the lock.
+	Vanished func(context.Context, *workspace.Workspace) error
+
+	uptime uptime
+}

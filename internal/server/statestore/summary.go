@@ -1,0 +1,73 @@
+package statestore
+
+import (
+	"crypto/md5"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"loam/internal/server/fault"
+	"loam/internal/state/journal"
+	"loam/internal/text"
+)
+
+// Summary is what the server learns from a state's bytes. Of an encrypted one that is little.
+type Summary struct {
+	Serial  int64  `db:"serial"`
+	Lineage string `db:"lineage"`
+	MD5     string `db:"md5"`
+	// Hash is the name by which journals know these bytes.
+	Hash string `db:"hash"`
+	Size int    `db:"size"`
+	// Language is the state's terraform_version.
+	Language      string `db:"language"`
+	Encrypted     bool   `db:"encrypted"`
+	ResourceCount int    `db:"resource_count"`
+	OutputCount   int    `db:"output_count"`
+}
+
+func (s Summary) empty() bool { return !s.Encrypted && s.ResourceCount == 0 && s.OutputCount == 0 }
+
+// lenient reads what the clients' own JSON library reads.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// summarize also gives the outputs as JSON, or nil for an encrypted state. It asks little
+// of a state, so that it takes those of any client.
+func summarize(data []byte) (Summary, []byte, error) {
+	if len(data) > MaxSize {
+		return Summary{}, nil, fault.TooLarge.Errorf("the state is larger than the limit of %d bytes", MaxSize)
+	}
+	var file struct {
+		Serial     *int64            `json:"serial"`
+		Lineage    string            `json:"lineage"`
+		Language   string            `json:"terraform_version"`
+		Encryption string            `json:"encryption_version"`
+		Outputs    map[string]Output `json:"outputs"`
+		Resources  []struct {
+			Mode      string     `json:"mode"`
+			Instances []struct{} `json:"instances"`
+		} `json:"resources"`
+	}
+	plain, err := text.Decode(data)
+	if err != nil || json.Unmarshal(plain, &file, lenient) != nil { // the cause could quote a secret
+		return Summary{}, nil, fault.Invalid.Errorf("the state is not the JSON of a state file")
+	}
+	if file.Serial == nil || *file.Serial < 0 {
+		return Summary{}, nil, fault.Invalid.Errorf(`the state needs a "serial" of 0 or more`)
+	}
+	summary := Summary{
+		Serial: *file.Serial, Lineage: file.Lineage, MD5: fmt.Sprintf("%x", md5.Sum(data)), Hash: journal.Hash(data), Size: len(data),
+		Language: file.Language, Encrypted: file.Encryption != "", OutputCount: len(file.Outputs),
+	}
+	if summary.Encrypted {
+		return summary, nil, nil
+	}
+	for _, resource := range file.Resources {
+		if resource.Mode == "managed" {
+			summary.ResourceCount += len(resource.Instances)
+		}
+	}
+	outputs, err := json.Marshal(file.Outputs, lenient)
+	return summary, outputs, err
+}

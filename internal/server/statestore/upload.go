@@ -1,0 +1,160 @@
+package statestore
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/workspace"
+)
+
+const (
+	uploadPurpose = "state upload"
+	uploadTime    = time.Hour
+)
+
+// Announcement is what a client of the TFE API says of a state that it writes.
+type Announcement struct {
+	Serial  int64  `json:"serial"`
+	Lineage string `json:"lineage"`
+	MD5     string `json:"md5"`
+	// Force allows any serial and lineage.
+	Force bool `json:"force"`
+	// State and JSON are empty if they are to follow by Upload and UploadJSON.
+	State []byte `json:"state"`
+	JSON  []byte `json:"json-state"`
+	// Outputs is used only for an encrypted state, whose own the server cannot read.
+	Outputs []byte `json:"json-state-outputs"`
+}
+
+// Create begins a version, under the lock that the subject has taken by Lock. With the state in it, it is current at once.
+func (s *Service) Create(ctx context.Context, who *auth.Subject, workspaceID string, a Announcement) (created *Version, err error) {
+	v := newVersion(who.Actor, workspaceID)
+	v.Serial, v.Lineage, v.MD5, v.Forced = a.Serial, a.Lineage, strings.ToLower(a.MD5), a.Force
+	extras, err := s.sealExtras(v, a)
+	if err != nil {
+		return nil, err
+	}
+	var inline draft
+	if len(a.State) > 0 {
+		if inline, err = s.fillAnnounced(v, a.State); err != nil {
+			return nil, err
+		}
+		maps.Copy(extras, inline.sealed)
+		inline.sealed = extras
+	}
+	err = s.write(ctx, who, workspaceID, func(ctx context.Context, w *workspace.Workspace) (err error) {
+		if err := s.needPlainLock(ctx, w, who.ID); err != nil {
+			return err
+		}
+		if inline.Version != nil {
+			created, err = s.commit(ctx, w, inline)
+		} else {
+			created, err = s.await(ctx, w, v, extras)
+		}
+		return err
+	})
+	return created, err
+}
+
+func (s *Service) sealExtras(v *Version, a Announcement) (contents, error) {
+	if v.MD5 == "" {
+		return nil, fault.Invalid.Errorf(`a state version needs the attribute "md5"`)
+	}
+	extras := map[form][]byte{}
+	if len(a.JSON) > 0 {
+		extras[jsonForm] = a.JSON
+	}
+	if len(a.Outputs) > 0 {
+		if json.Unmarshal(a.Outputs, new(map[string]Output), lenient) != nil {
+			return nil, fault.Invalid.Errorf(`"json-state-outputs" is not a JSON object of outputs`)
+		}
+		extras[outputsForm] = a.Outputs
+	}
+	return s.seal(v.ID, extras), nil
+}
+
+// await stores a version whose state is still to come, unless that is the current one.
+func (s *Service) await(ctx context.Context, w *workspace.Workspace, v *Version, extras contents) (*Version, error) {
+	current, err := s.currentOrNone(ctx, w)
+	if err != nil || current.MD5 == v.MD5 {
+		return current, err
+	}
+	expected := *v
+	if expected.Lineage == "" { // it need not be announced
+		expected.Lineage = current.Lineage
+	}
+	if err := expected.mayFollow(current); err != nil {
+		return nil, err
+	}
+	v.LockID = w.LockID
+	if err := s.DB.Insert(ctx, "state_versions", v); err != nil {
+		return nil, err
+	}
+	return v, s.keep(ctx, v.ID, extras)
+}
+
+// fillAnnounced is fill for a state that must be the one that was announced.
+func (s *Service) fillAnnounced(v *Version, data []byte) (draft, error) {
+	announced := v.Summary
+	d, err := s.fill(v, data)
+	switch {
+	case err != nil:
+	case v.MD5 != announced.MD5:
+		err = fault.Invalid.Errorf("the state has the MD5 %s, which is not the one that was announced", v.MD5)
+	case v.Serial != announced.Serial:
+		err = fault.Invalid.Errorf("the state has the serial %d, and %d was announced", v.Serial, announced.Serial)
+	case v.Lineage != announced.Lineage && announced.Lineage != "":
+		err = fault.Invalid.Errorf("the state has the lineage %q, and %q was announced", v.Lineage, announced.Lineage)
+	}
+	return d, err
+}
+
+// UploadTicket lets its bearer upload a version that the caller has just been allowed to write.
+func (s *Service) UploadTicket(v *Version) string { return s.DB.Sign(uploadPurpose, v.ID, uploadTime) }
+
+// Awaited returns the version that a ticket is for.
+func (s *Service) Awaited(ctx context.Context, ticket string) (*Version, error) {
+	id, err := s.DB.Verify(uploadPurpose, ticket)
+	if err != nil {
+		return nil, err
+	}
+	return s.version(ctx, id)
+}
+
+// Upload makes an awaited version current, if the lock under which it was begun is still held.
+func (s *Service) Upload(ctx context.Context, v *Version, data []byte) error {
+	d, err := s.fillAnnounced(v, data)
+	if err != nil {
+		return err
+	}
+	d.stored = true
+	return s.Workspaces.Hold(ctx, auth.System, v.WorkspaceID, workspace.None, func(ctx context.Context, w *workspace.Workspace) error {
+		if now, err := s.version(ctx, v.ID); err != nil || !now.Pending() {
+			return err
+		}
+		if w.LockID != v.LockID {
+			return fault.Conflict.Errorf("the lock under which this state version was begun is no longer held")
+		}
+		if err := s.needPlainLock(ctx, w, v.Actor.ID); err != nil {
+			return err
+		}
+		if !v.Encrypted { // the state's own outputs replace those that were announced
+			if err := s.DB.Exec(ctx, `DELETE FROM state_contents WHERE version_id = $1 AND form = $2`, v.ID, outputsForm); err != nil {
+				return err
+			}
+		}
+		_, err := s.commit(ctx, w, d)
+		return err
+	})
+}
+
+// UploadJSON gives an awaited version its JSON form, before or after its state.
+func (s *Service) UploadJSON(ctx context.Context, v *Version, data []byte) error {
+	return s.keep(ctx, v.ID, s.seal(v.ID, map[form][]byte{jsonForm: data}))
+}
