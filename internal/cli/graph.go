@@ -32,7 +32,7 @@ func graphCommand() *command {
 	return &command{
 		name: "graph", document: true, summary: "Draw the dependency graph, or the changes of a plan",
 		details: "The graph is written in the DOT language, which Graphviz reads. " +
-			"With -format=mermaid it is a picture of what a plan changes; without -plan, Loam plans first.",
+			"With -format=mermaid or json it is a picture of what a plan changes; without -plan, Loam plans first.",
 		define: func(a *app, flags *flag.FlagSet) action {
 			a.variableFlags(flags)
 			a.inputFlag(flags)
@@ -40,7 +40,7 @@ func graphCommand() *command {
 			var f graphFlags
 			flags.StringVar(&f.plan, "plan", "", "Draw the plan in a `file` instead of the configuration in this folder.")
 			flags.StringVar(&f.kind, "type", "", "The `operation` to draw: plan, plan-refresh-only, plan-destroy or apply. The default is plan, or apply with -plan.")
-			flags.StringVar(&f.format, "format", "dot", "The `language` to write: dot (the default) or mermaid.")
+			flags.StringVar(&f.format, "format", "dot", "The `language` to write: dot (the default), mermaid or json.")
 			flags.BoolVar(&f.cycles, "draw-cycles", false, "Draw a configuration that has cycles, with their edges in red.")
 			flags.Int("module-depth", -1, "Accepted for scripts that pass it. Modules are drawn to any `depth`.")
 			flags.Bool("verbose", false, "")
@@ -53,8 +53,8 @@ func (a *app) graph(ctx context.Context, f graphFlags) hcl.Diagnostics {
 	if _, ok := graphModes[f.kind]; !ok {
 		return diag.Errorf(diag.Nowhere, "Unsupported graph type", "-type must be plan, plan-refresh-only, plan-destroy or apply.")
 	}
-	if f.format != "dot" && f.format != "mermaid" {
-		return diag.Errorf(diag.Nowhere, "Unsupported graph format", "-format must be dot or mermaid.")
+	if !slices.Contains([]string{"dot", "mermaid", "json"}, f.format) {
+		return diag.Errorf(diag.Nowhere, "Unsupported graph format", "-format must be dot, mermaid or json.")
 	}
 	tree, p, diags := a.planToDraw(ctx, f)
 	if diags = a.dir.keepWarnings(diags); diags != nil {
@@ -66,6 +66,8 @@ func (a *app) graph(ctx context.Context, f graphFlags) hcl.Diagnostics {
 		return diags
 	case f.format == "mermaid":
 		return a.print(picture.Mermaid(program, p))
+	case f.format == "json":
+		return a.print(picture.OutlineOf(program, p).JSON())
 	case f.kind == "apply" || f.kind == "" && f.plan != "":
 		return a.print(picture.Applying(program, p).DOT())
 	case f.kind == "plan-destroy":
@@ -84,7 +86,7 @@ func (a *app) planToDraw(ctx context.Context, f graphFlags) (*config.Tree, *plan
 		}
 		return saved.tree, saved.Plan, nil
 	}
-	if f.format == "mermaid" {
+	if f.format != "dot" {
 		op, diags := a.begin(ctx, backend.OperationPlan, true)
 		if diags != nil {
 			return nil, nil, diags

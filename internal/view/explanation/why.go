@@ -136,7 +136,14 @@ func place(at hcl.Range) string {
 	return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line)
 }
 
-type jsonStep struct {
+// WhyDocument is what why -json prints.
+type WhyDocument struct {
+	FormatVersion string     `json:"format_version"`
+	Changes       []JSONStep `json:"changes"`
+}
+
+// JSONStep is an explain.Step whose values are written out, with their secrets hidden.
+type JSONStep struct {
 	ID       int           `json:"id"`
 	Address  string        `json:"address,omitempty"`
 	Text     string        `json:"text,omitempty"`
@@ -147,16 +154,16 @@ type jsonStep struct {
 	After    string        `json:"after,omitempty"`
 	// Repeated stands for the causes that an earlier step with this id lists.
 	Repeated bool       `json:"repeated,omitempty"`
-	Because  []jsonStep `json:"because,omitempty"`
+	Because  []JSONStep `json:"because,omitempty"`
 }
 
 // WhyJSON writes the same as Why in one document.
 func WhyJSON(steps []*explain.Step, opts Options) string {
 	ids := map[*explain.Step]int{}
-	var convert func([]*explain.Step) []jsonStep
-	convert = func(steps []*explain.Step) (all []jsonStep) {
+	var convert func([]*explain.Step) []JSONStep
+	convert = func(steps []*explain.Step) (all []JSONStep) {
 		for _, s := range steps {
-			one := jsonStep{ID: ids[s], Address: s.Address, Text: s.Text, Location: place(s.Range), Cause: s.Cause, May: s.Maybe}
+			one := JSONStep{ID: ids[s], Address: s.Address, Text: s.Text, Location: place(s.Range), Cause: s.Cause, May: s.Maybe}
 			if one.Repeated = one.ID != 0; !one.Repeated {
 				one.ID = len(ids) + 1
 				ids[s] = one.ID
@@ -166,10 +173,7 @@ func WhyJSON(steps []*explain.Step, opts Options) string {
 		}
 		return all
 	}
-	return encode(struct {
-		FormatVersion string     `json:"format_version"`
-		Changes       []jsonStep `json:"changes"`
-	}{formatVersion, convert(steps)})
+	return encode(WhyDocument{formatVersion, convert(steps)})
 }
 
 func encode(document any) string {

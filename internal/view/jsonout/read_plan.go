@@ -21,11 +21,16 @@ import (
 // ReadRedactedPlan turns a server's redacted plan into one that can be drawn, though never applied.
 // Its values have the shapes of JSON: tuples and objects. The document does not tell the plan's mode.
 func ReadRedactedPlan(data []byte) (*plan.Plan, hcl.Diagnostics) {
+	return SkimRedactedPlan(data, func(int) bool { return true })
+}
+
+// SkimRedactedPlan is ReadRedactedPlan with values only for the changes at the wanted positions. Values are most of the cost.
+func SkimRedactedPlan(data []byte, wanted func(position int) bool) (*plan.Plan, hcl.Diagnostics) {
 	var doc redactedDocument
 	err := json.Unmarshal(data, &doc)
 	p := &plan.Plan{Schemas: schema.Set{}}
 	if err == nil {
-		err = doc.readInto(p)
+		err = doc.readInto(p, wanted)
 	}
 	if err != nil {
 		return nil, diag.FromError("Cannot read the server's plan", err)
@@ -38,14 +43,14 @@ func ReadRedactedPlan(data []byte) (*plan.Plan, hcl.Diagnostics) {
 	return p, nil
 }
 
-func (doc *redactedDocument) readInto(p *plan.Plan) (err error) {
+func (doc *redactedDocument) readInto(p *plan.Plan, wanted func(int) bool) (err error) {
 	if major, _, _ := strings.Cut(doc.PlanFormat, "."); major != "1" {
 		return fmt.Errorf("it has format %q, and Loam reads format 1", doc.PlanFormat)
 	}
-	if p.Changes, err = doc.readChanges(doc.Changes, p.Schemas); err != nil {
+	if p.Changes, err = doc.readChanges(doc.Changes, p.Schemas, wanted); err != nil {
 		return err
 	}
-	if p.Drift, err = doc.readChanges(doc.Drift, p.Schemas); err != nil {
+	if p.Drift, err = doc.readChanges(doc.Drift, p.Schemas, func(int) bool { return true }); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Outputs)) {
@@ -63,7 +68,7 @@ func (doc *redactedDocument) readInto(p *plan.Plan) (err error) {
 	return nil
 }
 
-func (doc *redactedDocument) readChanges(entries []resourceChange, schemas schema.Set) (changes []*plan.Change, _ error) {
+func (doc *redactedDocument) readChanges(entries []resourceChange, schemas schema.Set, wanted func(int) bool) (changes []*plan.Change, _ error) {
 	for _, entry := range entries {
 		if entry.Mode == addr.Ephemeral.String() {
 			continue
@@ -75,7 +80,7 @@ func (doc *redactedDocument) readChanges(entries []resourceChange, schemas schem
 		if err != nil {
 			return nil, fmt.Errorf("the change to %q: %w", entry.Address, err)
 		}
-		if s := schemas.Resource(c.Provider.Provider, c.Addr.Resource); s != nil {
+		if s := schemas.Resource(c.Provider.Provider, c.Addr.Resource); s != nil && wanted(len(changes)) {
 			c.Before = readObject(s.Block, entry.Change.Before, nil, entry.Change.BeforeSensitive)
 			c.After = readObject(s.Block, entry.Change.After, entry.Change.Unknown, entry.Change.AfterSensitive)
 		}

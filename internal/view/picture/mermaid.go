@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"loam/internal/addr"
 	"loam/internal/eval"
 	"loam/internal/plan"
-	"loam/internal/view/diff"
 )
 
 // maxInstances is the most changes of one block that get a node each. More are counted.
@@ -26,37 +24,27 @@ const mermaidClasses = `  classDef create stroke:#1a7f37,stroke-width:2px
 type flowchart struct {
 	strings.Builder
 	count int
-	// ids names the node, or the group of nodes, of each changed declaration.
-	ids   map[string]string
-	edges map[string]bool
 }
 
 // Mermaid draws what a plan changes, with an arrow from each block to the changed blocks and outputs that use it.
 func Mermaid(program *eval.Program, p *plan.Plan) string {
-	f := &flowchart{ids: map[string]string{}, edges: map[string]bool{}}
+	f, o := &flowchart{}, OutlineOf(program, p)
 	f.WriteString("flowchart LR\n")
-	blocks := map[string][]*plan.Change{}
-	for _, c := range p.Changes {
-		if block := c.Addr.Config().String(); diff.IsShown(c) {
-			blocks[block] = append(blocks[block], c)
-		}
-	}
-	for _, block := range slices.Sorted(maps.Keys(blocks)) {
-		f.ids[block] = f.block(block, blocks[block])
-	}
-	for _, o := range p.Outputs {
-		if o.Action != plan.NoOp {
-			f.ids["output."+o.Name] = f.node("output."+o.Name, diff.Verb(&plan.Change{Action: o.Action}))
-		}
-	}
-	if f.count == 0 {
+	if len(o.Blocks) == 0 {
 		return f.String() + "  none[\"No changes\"]\n"
 	}
-	f.connectDeclared(program)
-	f.connectRemoved(program, p)
-	for _, edge := range slices.Sorted(maps.Keys(f.edges)) {
-		f.WriteString(edge)
+	ids := make([]string, len(o.Blocks))
+	for i, b := range o.Blocks {
+		ids[i] = f.block(b)
 	}
+	var arrows []string
+	for i, b := range o.Blocks {
+		for _, used := range b.Uses {
+			arrows = append(arrows, "  "+ids[used]+" --> "+ids[i]+"\n")
+		}
+	}
+	slices.Sort(arrows)
+	f.WriteString(strings.Join(arrows, ""))
 	return f.String() + mermaidClasses
 }
 
@@ -71,63 +59,23 @@ func (f *flowchart) node(label, verb string) string {
 	return id
 }
 
-func (f *flowchart) block(name string, changes []*plan.Change) string {
-	if len(changes) == 1 {
-		return f.node(changes[0].Addr.String(), diff.Verb(changes[0]))
+func (f *flowchart) block(b Block) string {
+	if len(b.instances) == 1 {
+		return f.node(b.instances[0].address, b.instances[0].verb)
 	}
 	id := f.newID()
-	fmt.Fprintf(f, "  subgraph %s[\"%s\"]\n", id, escape(name))
-	counts := map[string]int{}
-	for _, c := range changes {
-		if len(changes) <= maxInstances {
-			f.node(c.Addr.String(), diff.Verb(c))
-		} else {
-			counts[diff.Verb(c)]++
+	fmt.Fprintf(f, "  subgraph %s[\"%s\"]\n", id, escape(b.Address))
+	if len(b.instances) <= maxInstances {
+		for _, instance := range b.instances {
+			f.node(instance.address, instance.verb)
 		}
-	}
-	for _, verb := range slices.Sorted(maps.Keys(counts)) {
-		f.node(fmt.Sprintf("%d of its instances", counts[verb]), verb)
+	} else {
+		for _, verb := range slices.Sorted(maps.Keys(b.Actions)) {
+			f.node(fmt.Sprintf("%d of its instances", b.Actions[verb]), verb)
+		}
 	}
 	f.WriteString("  end\n")
 	return id
-}
-
-func (f *flowchart) connect(from, to string) {
-	if from != "" && to != "" {
-		f.edges["  "+from+" --> "+to+"\n"] = true
-	}
-}
-
-// connectDeclared follows references through variables, locals and modules, as far as the next resource.
-func (f *flowchart) connectDeclared(program *eval.Program) {
-	sources := make([][]string, len(program.Nodes))
-	for _, node := range program.Order {
-		decl := node.Declaration()
-		var found []string
-		for _, id := range program.Graph.Needs(decl.ID) {
-			found = append(found, sources[id]...)
-		}
-		slices.Sort(found)
-		sources[decl.ID] = slices.Compact(found)
-		own := f.ids[decl.Address()]
-		for _, source := range sources[decl.ID] {
-			f.connect(source, own)
-		}
-		if _, isResource := node.(*eval.Resource); isResource {
-			sources[decl.ID] = []string{own}
-		}
-	}
-}
-
-// connectRemoved takes the arrows of objects without a block from the state.
-func (f *flowchart) connectRemoved(program *eval.Program, p *plan.Plan) {
-	for _, c := range p.Changes {
-		if record := p.Prior.Objects[c.Addr]; record != nil && c.Addr.Mode == addr.Managed && program.Resources[c.Addr.Config()] == nil {
-			for _, dependency := range record.Dependencies {
-				f.connect(f.ids[dependency.String()], f.ids[c.Addr.Config().String()])
-			}
-		}
-	}
 }
 
 // escape writes as an entity whatever Mermaid, Markdown or HTML could read as syntax.
