@@ -11,6 +11,7 @@ import (
 	"loam/internal/server/api"
 	"loam/internal/server/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/signin"
 	"loam/internal/server/statestore"
 	"loam/internal/server/store"
 	"loam/internal/server/variable"
@@ -21,6 +22,8 @@ import (
 type Config struct {
 	// URL is where users reach the server.
 	URL *url.URL
+	// OIDC is the provider, if any, through which users sign in to the pages.
+	OIDC signin.OIDC
 
 	// Lease is how long a lock taken through loam.v1 lasts after each renewal. Zero is the default.
 	Lease time.Duration
@@ -58,5 +61,6 @@ func New(db *store.DB, config Config) *Server {
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	s.Register(mux)
+	s.Site().Register(mux)
 	return s.metrics.observe(mux)
 }

@@ -1,6 +1,10 @@
 package api
 
-import "net/http"
+import (
+	"net/http"
+
+	"loam/internal/server/signin"
+)
 
 // loamBase is where loam.v1 is.
 const loamBase = "/api/loam/v1/"
@@ -20,11 +24,22 @@ type services struct {
 	TFE22 string `json:"tfe.v2.2"`
 	State string `json:"state.v2"`
 	Loam  string `json:"loam.v1"`
+	Login login  `json:"login.v1"`
+}
+
+// login is served by the web pages.
+type login struct {
+	Client     string   `json:"client"`
+	GrantTypes []string `json:"grant_types"`
+	Authorize  string   `json:"authz"`
+	Token      string   `json:"token"`
+	Ports      []int    `json:"ports"`
 }
 
 func discover(c *call) error {
 	return c.send(http.StatusOK, "application/json", services{
 		TFE: tfeBase, TFE21: tfeBase, TFE22: tfeBase, State: tfeBase, Loam: loamBase,
+		Login: login{signin.ClientID, []string{"authz_code"}, signin.AuthorizePath, signin.TokenPath, []int{signin.FirstPort, signin.LastPort}},
 	})
 }
 

@@ -61,6 +61,12 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (*Subject, er
 	return who, err
 }
 
+// SubjectOf is a user who has proved who they are by other means than a token.
+func (s *Service) SubjectOf(ctx context.Context, userID string) (*Subject, error) {
+	who := &Subject{Actor: audit.Actor{ID: userID}}
+	return who, s.describe(ctx, who)
+}
+
 func (s *Service) describe(ctx context.Context, who *Subject) error {
 	switch {
 	case who.IsRun():

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -77,10 +78,11 @@ func (f *front) tls(data *storage, config *server.Config) (_ *tls.Config, err er
 func serve(ctx context.Context, in *invocation) error {
 	data, config, front, p := storageFlags(in), configFlags(in), frontFlags(in), processFlags(in)
 	in.BoolVar(&p.idle, "no-worker", false, "leave runs and other jobs to loam-server worker")
+	oidcFlags(in, &config.OIDC)
 	if err := in.parse(); err != nil {
 		return err
 	}
-	if err := front.check(data); err != nil {
+	if err := cmp.Or(front.check(data), checkOIDC(config.OIDC)); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", front.address)

@@ -1,0 +1,14 @@
+package server
+
+import (
+	"loam/internal/server/signin"
+	"loam/internal/server/web"
+)
+
+// Site is the web pages, on the same domains as the API.
+func (s *Server) Site() *web.Site {
+	return &web.Site{
+		Log: s.Log, URL: s.URL, Sessions: &signin.Service{DB: s.DB, Accounts: s.Accounts, OIDC: s.config.OIDC},
+		Accounts: s.Accounts, Workspaces: s.Workspaces,
+	}
+}

@@ -1,0 +1,112 @@
+package web_test
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
+	"golang.org/x/oauth2"
+
+	"loam/internal/server"
+	"loam/internal/server/servertest"
+	"loam/internal/server/signin"
+)
+
+type claims = map[string]any
+
+// provider is an OpenID provider whose codes say what it is to answer.
+type provider struct {
+	*httptest.Server
+	site *servertest.Server
+}
+
+type grant struct {
+	Challenge string
+	Claims    claims
+	// Forged signs with a key that the provider does not publish.
+	Forged bool
+}
+
+func startProvider(t *testing.T) *provider {
+	keys := map[bool]*ecdsa.PrivateKey{}
+	for _, forged := range []bool{false, true} {
+		keys[forged] = must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
+	}
+	published := &oidctest.Server{
+		PublicKeys: []oidctest.PublicKey{{PublicKey: keys[false].Public(), KeyID: "1", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256},
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", published)
+	mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
+		var g grant
+		_ = json.Unmarshal([]byte(r.FormValue("code")), &g) // then no challenge matches
+		if _, secret, _ := r.BasicAuth(); secret != "client-secret" || g.Challenge != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		body, _ := json.Marshal(g.Claims) // it came from JSON
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(claims{"access_token": "unused", "id_token": oidctest.SignIDToken(keys[g.Forged], "1", oidc.ES256, string(body))})
+	})
+	p := &provider{Server: httptest.NewServer(mux)}
+	t.Cleanup(p.Close)
+	published.SetIssuer(p.URL)
+	p.site = start(t, func(c *server.Config) {
+		c.OIDC = signin.OIDC{Issuer: p.URL, ClientID: "loam", ClientSecret: "client-secret"}
+	})
+	return p
+}
+
+// visit sends a browser to the provider, and returns the callback with which that answers.
+func (p *provider) visit(b *browser, g grant) string {
+	asked := must(url.Parse(b.get("/sign-in/oidc?next=/app/settings/tokens").next()))(b.t).Query()
+	all := claims{"iss": p.URL, "aud": "loam", "sub": "1", "exp": time.Now().Add(time.Hour).Unix(), "nonce": asked.Get("nonce")}
+	maps.Copy(all, g.Claims)
+	code := must(json.Marshal(grant{g.Challenge + asked.Get("code_challenge"), all, g.Forged}))(b.t)
+	return asked.Get("redirect_uri") + "?" + url.Values{"code": {string(code)}, "state": {asked.Get("state")}}.Encode()
+}
+
+func TestOIDCGoesByIssuerAndSubjectAlone(t *testing.T) {
+	p := startProvider(t)
+	nameOf := func(c claims) string {
+		b := newBrowser(t, p.site)
+		b.get(p.visit(b, grant{Claims: c})).leadsTo("/app/settings/tokens")
+		b.get("/app/settings/users").is(http.StatusForbidden)
+		b.post("/app/settings/account", "password", password, "again", password).is(http.StatusForbidden)
+		return b.get("/app/settings/account").lacks("unverified@").find(`href="/app/settings/account">([^<]+)</a>\s*<button`)
+	}
+	ada := nameOf(claims{"sub": "1", "email": "Ada@example.com", "email_verified": true})
+	renamed := nameOf(claims{"sub": "1", "preferred_username": "lovelace"})
+	namesake := nameOf(claims{"sub": "2", "email": "Ada@example.com", "email_verified": true})
+	pretender := nameOf(claims{"sub": "3", "preferred_username": "Admin", "email": "unverified@example.com"})
+	if ada != "ada" || renamed != ada || namesake == ada || pretender == "admin" {
+		t.Errorf("the users are %s, %s, %s and %s", ada, renamed, namesake, pretender)
+	}
+}
+
+func TestOIDCRefusesAnAnswerThatIsNotForThisSignIn(t *testing.T) {
+	p := startProvider(t)
+	b, other := newBrowser(t, p.site), newBrowser(t, p.site)
+	for _, g := range []grant{
+		{Claims: claims{"nonce": "another"}}, {Claims: claims{"aud": "another"}}, {Claims: claims{"iss": "https://other.test"}},
+		{Claims: claims{"exp": 1}}, {Claims: claims{"sub": ""}}, {Forged: true}, {Challenge: "another"},
+	} {
+		if b.get(p.visit(b, g)); b.isSignedIn() {
+			t.Fatalf("%+v signs in", g)
+		}
+	}
+	callback := p.visit(other, grant{})
+	b.get(callback).is(http.StatusUnauthorized, "did not begin in this browser")
+	p.visit(b, grant{})
+	b.get(callback).is(http.StatusUnauthorized, "did not begin in this browser")
+	other.get(callback+"&error=access_denied").is(http.StatusUnauthorized, "access_denied")
+}

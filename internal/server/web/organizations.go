@@ -1,0 +1,71 @@
+package web
+
+import (
+	"loam/internal/server/audit"
+	"loam/internal/server/auth"
+	"loam/internal/server/store"
+)
+
+const (
+	organizationsPath = "/app/settings/organizations"
+	eventsPath        = "/app/settings/events"
+)
+
+func organizationPath(name string) string { return "/app/" + name }
+
+func (s *Site) organizationRoutes() []Route {
+	return []Route{
+		page("GET /{$}", s.showFront),
+		page("GET "+organizationsPath, s.showOrganizations),
+		page("POST "+organizationsPath, func(v *visit) error {
+			return v.back(failure(s.Accounts.CreateOrganization(v, v.who, v.field("name"), "")))
+		}),
+		page("GET /app/{org}", s.inOrganization(func(v *visit) error { return v.then(nil, organizationPath(v.org)+"/workspaces") })),
+		page("GET /app/{org}/audit", s.inOrganization(s.showEvents)),
+		page("GET "+eventsPath, s.showEvents),
+	}
+}
+
+// inOrganization finds the organization that the path names.
+func (s *Site) inOrganization(handle func(*visit) error) func(*visit) error {
+	return func(v *visit) error {
+		org, err := s.Accounts.Organization(v, v.who, v.param("org"), auth.Belong)
+		if err != nil {
+			return err
+		}
+		v.org = org.Name
+		return handle(v)
+	}
+}
+
+// showFront spares the choice where there is none.
+func (s *Site) showFront(v *visit) error {
+	all, err := s.Accounts.Organizations(v, v.who, "", store.Page{})
+	if all.Total == 1 && len(all.Items) == 1 {
+		return v.then(err, organizationPath(all.Items[0].Name)+"/workspaces")
+	}
+	return v.then(err, organizationsPath)
+}
+
+func (s *Site) showOrganizations(v *visit) error {
+	all, err := s.Accounts.Organizations(v, v.who, "", v.page())
+	if err != nil {
+		return err
+	}
+	return v.show("organizations", "Organizations", struct {
+		listing[auth.Organization]
+		Who *auth.Subject
+	}{list(v, all), v.who})
+}
+
+// showEvents shows an organization's audit log or, outside any, the whole server's.
+func (s *Site) showEvents(v *visit) error {
+	events, err := s.Accounts.Events(v, v.who, v.org, 0, v.page())
+	if err != nil {
+		return err
+	}
+	return v.show("events", "Audit log", struct {
+		listing[audit.Event]
+		Whole bool
+	}{list(v, events), v.org == ""})
+}

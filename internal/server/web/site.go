@@ -1,0 +1,162 @@
+// Package web serves the pages that people use. Like the API's handlers, its own only
+// translate: they call the domains as the signed-in user, and the domains decide.
+package web
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/signin"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+const (
+	// contentPolicy allows this server's own files, and nothing inline. It ends in the directive that the consent page extends.
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+	maxForm = 1 << 20
+)
+
+// Site holds what the pages call.
+type Site struct {
+	Log *slog.Logger
+	// URL is where users reach the server.
+	URL *url.URL
+
+	Sessions   *signin.Service
+	Accounts   *auth.Service
+	Workspaces *workspace.Service
+}
+
+// Route is one method and path. A GET changes nothing, and so needs no guard against other sites.
+type Route struct {
+	// Pattern is that of http.ServeMux.
+	Pattern string
+	// Open routes need no session.
+	Open   bool
+	handle func(*visit) error
+}
+
+func page(pattern string, handle func(*visit) error) Route { return Route{pattern, false, handle} }
+func open(pattern string, handle func(*visit) error) Route { return Route{pattern, true, handle} }
+
+// Routes lists all pages and forms.
+func (s *Site) Routes() []Route {
+	return slices.Concat(s.signInRoutes(), s.loginRoutes(), s.accountRoutes(), s.userRoutes(), s.organizationRoutes(), s.teamRoutes())
+}
+
+// Register adds the routes to a mux.
+func (s *Site) Register(mux *http.ServeMux) {
+	origins := http.NewCrossOriginProtection()
+	_ = origins.AddTrustedOrigin(s.URL.Scheme + "://" + s.URL.Host) // A proxy may change the Host header.
+	lost := page("/app/", func(*visit) error { return store.ErrNotFound })
+	for _, route := range append(s.Routes(), lost) {
+		mux.Handle(route.Pattern, s.handler(route, origins))
+	}
+	mux.HandleFunc("GET /static/{version}/{file}", serveStatic)
+}
+
+// visit is one request. It is the request's context too.
+type visit struct {
+	context.Context
+	w    http.ResponseWriter
+	r    *http.Request
+	site *Site
+	// who is nil on an open route.
+	who *auth.Subject
+	// org is the organization that the page belongs to, once the user is known to be allowed there.
+	org string
+}
+
+func (s *Site) handler(route Route, origins *http.CrossOriginProtection) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("Cache-Control", "no-store")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		v := &visit{Context: r.Context(), w: w, r: r, site: s}
+		if origins.Check(r) != nil {
+			v.fail(fault.Forbidden.Errorf("that form was sent from another site"))
+		} else if err := v.serve(route); err != nil {
+			v.fail(err)
+		}
+	}
+}
+
+func (v *visit) serve(route Route) (err error) {
+	if !route.Open {
+		if v.who, err = v.site.Sessions.Subject(v, v.cookie(sessionCookie)); fault.Anonymous.Is(err) {
+			return v.askToSignIn()
+		} else if err != nil {
+			return err
+		}
+	}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
+	if v.r.ParseForm() != nil {
+		return fault.Malformed.Errorf("the request is malformed, or larger than %d bytes", maxForm)
+	}
+	return route.handle(v)
+}
+
+// param is a wildcard of the route's path.
+func (v *visit) param(name string) string { return v.r.PathValue(name) }
+
+// query is a parameter of the URL.
+func (v *visit) query(name string) string { return v.r.URL.Query().Get(name) }
+
+// field is a value of the form. Browsers send each line ending as CRLF.
+func (v *visit) field(name string) string {
+	return strings.ReplaceAll(v.r.PostForm.Get(name), "\r\n", "\n")
+}
+
+// checked reads a checkbox.
+func (v *visit) checked(name string) bool { return v.r.PostForm.Has(name) }
+
+// page is the part of a list that the request asks for.
+func (v *visit) page() store.Page {
+	number, _ := strconv.Atoi(v.query("page")) // zero is the default
+	return store.Page{Number: number, Size: pageSize}
+}
+
+// then answers a form, unless there is an error, by sending the browser on.
+func (v *visit) then(err error, location string) error {
+	if err == nil {
+		v.w.Header().Set("Location", location)
+		v.w.WriteHeader(http.StatusSeeOther)
+	}
+	return err
+}
+
+// local returns an address if it is a path on this server, and otherwise the front page.
+func local(address string) string {
+	if _, err := url.Parse(address); err != nil || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(address, `\`) {
+		return "/"
+	}
+	return address
+}
+
+// referrer is the page of this server from which the request came, or else the front page.
+func (v *visit) referrer() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil || from.Host != v.r.Host && from.Host != v.site.URL.Host {
+		return "/"
+	}
+	return local(from.RequestURI())
+}
+
+// back answers a form, unless there is an error, with the page that it was on.
+func (v *visit) back(err error) error { return v.then(err, v.referrer()) }
+
+// failure is the error of a call whose result the page has no use for.
+func failure[T any](_ T, err error) error { return err }

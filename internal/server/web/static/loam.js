@@ -1,0 +1,80 @@
+// Every page works without this script. It loads details in place, follows a run, and asks before a grave step.
+
+// load fetches a page of this server. It fails if the session has ended, which redirects.
+async function load(address) {
+  const response = await fetch(address, { redirect: "error" });
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// A folded change holds a link to its own page, which gives way to that page's detail.
+document.addEventListener("toggle", async ({ target }) => {
+  const link = target.open && target.querySelector(":scope > .detail > a");
+  if (!link) return;
+  try {
+    link.parentNode.replaceWith((await load(link.href)).querySelector(".detail"));
+  } catch {
+    // The link stays, and leads to the reason.
+  }
+}, true);
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// The browser's own way back keeps what was typed into a form.
+document.querySelector("[data-back]")?.addEventListener("click", (event) => {
+  if (!document.referrer.startsWith(location.origin + "/") || history.length < 2) return;
+  event.preventDefault();
+  history.back();
+});
+
+// append adds to each log what it lacks, and stays at its end unless the reader has scrolled away.
+function append(news) {
+  for (const more of news.querySelectorAll(".log")) {
+    const log = document.getElementById(more.id);
+    if (!log) continue;
+    const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 20;
+    log.append(...more.childNodes);
+    log.dataset.offset = more.dataset.offset;
+    if (atEnd) log.scrollTop = log.scrollHeight;
+  }
+}
+
+// redraw replaces the regions that have a new version, so what the reader has unfolded in the others stays.
+function redraw(page) {
+  for (const region of page.querySelectorAll("[data-version]")) {
+    const old = document.getElementById(region.id);
+    if (old.dataset.version === region.dataset.version) continue;
+    old.replaceWith(region);
+    scrollLogs(region);
+  }
+}
+
+function scrollLogs(within) {
+  for (const log of within.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
+}
+
+// follow asks for a run's news until the run is over.
+async function follow() {
+  const head = document.querySelector("[data-news]");
+  if (!head) return;
+  let pause = 1000;
+  try {
+    if (!document.hidden) {
+      const offsets = [...document.querySelectorAll(".log")].map((log) => [log.id, log.dataset.offset]);
+      const news = await load(`${head.dataset.news}?${new URLSearchParams(offsets)}`);
+      append(news);
+      if (news.getElementById(head.id).dataset.version !== head.dataset.version) redraw(await load(location.href));
+    }
+    document.getElementById("stale").hidden = true;
+  } catch {
+    document.getElementById("stale").hidden = false;
+    pause = 5000;
+  }
+  setTimeout(follow, pause);
+}
+
+scrollLogs(document);
+follow();
