@@ -35,8 +35,10 @@ func newSite(t testing.TB, flags ...string) *site {
 	dir := t.TempDir()
 	s := &site{t: t, data: filepath.Join(dir, "data"), cloud: filepath.Join(dir, "cloud")}
 	check(t, os.MkdirAll(filepath.Join(s.cloud, "objects"), 0o755))
-	s.flags = append([]string{"--data", s.data}, flags...)
-	s.env = []string{"LOAM_ADMIN_TOKEN=" + adminToken, "TMPDIR=" + t.TempDir()}
+	// A cloud would be on the network. This one is a folder, which runs must be let into.
+	s.flags = append([]string{"--data", s.data, "--run-mount", s.cloud + ":rw", "--run-env", "SIM_DIR=" + s.cloud}, flags...)
+	writeFile(t, filepath.Join(dir, "cli.tfrc"), installation())
+	s.env = []string{"TF_CLI_CONFIG_FILE=" + filepath.Join(dir, "cli.tfrc"), "LOAM_ADMIN_TOKEN=" + adminToken, "TMPDIR=" + t.TempDir()}
 	return s
 }
 

@@ -69,6 +69,10 @@ func commands() []*command {
 		// Accounts.
 		loginCommand(),
 		logoutCommand(),
+
+		// For loam-server.
+		workerEnterCommand(),
+		workerExportCommand(),
 	}
 }
 

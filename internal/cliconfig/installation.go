@@ -31,6 +31,9 @@ const (
 // locationKeys names the argument that says where each kind of mirror is.
 var locationKeys = map[MethodKind]string{FilesystemMirror: "path", NetworkMirror: "url", OCIMirror: "repository_template"}
 
+// LocationKey is the argument that gives a Method's Location.
+func (k MethodKind) LocationKey() string { return locationKeys[k] }
+
 // Method is one place to get providers from.
 type Method struct {
 	Kind MethodKind

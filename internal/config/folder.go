@@ -35,6 +35,12 @@ func splitName(name string) (stem, hiddenBy string) {
 	return "", ""
 }
 
+// IsSource reports whether a file of that name is read as part of its folder's module.
+func IsSource(name string) bool {
+	stem, _ := splitName(name)
+	return stem != "" && !Ignored(name)
+}
+
 func isOverride(name string) bool {
 	stem, _ := splitName(name)
 	return stem == "override" || strings.HasSuffix(stem, "_override")

@@ -40,6 +40,30 @@ func (e *Explainer) Why(address string) ([]*Step, hcl.Diagnostics) {
 	return nil, diag.Errorf(diag.Nowhere, "No such address", "Nothing in this plan has the address %s.%s", address, e.nearest(address))
 }
 
+// All explains each change of the plan: those of objects, and then those of root outputs.
+func (e *Explainer) All() (steps []*Step) {
+	for _, c := range e.Plan.Changes {
+		switch o := e.objects[c.Addr.Instance]; {
+		case !c.Matters():
+		case c.Addr.Deposed != "":
+			steps = append(steps, leftOver(c))
+		case o != nil:
+			steps = append(steps, e.whole(o))
+		}
+	}
+	for _, change := range e.Plan.Outputs {
+		if change.Action != plan.NoOp {
+			steps = append(steps, e.output(change))
+		}
+	}
+	return steps
+}
+
+func leftOver(c *plan.Change) *Step {
+	cause := &Step{Text: "an earlier apply replaced it, but did not get to destroy it", Cause: Taint}
+	return &Step{Address: c.Addr.String(), Text: "is destroyed", Because: []*Step{cause}}
+}
+
 // unlessUnplanned keeps a plan that failed from vouching for what it never reached.
 func (e *Explainer) unlessUnplanned(steps []*Step) ([]*Step, hcl.Diagnostics) {
 	if e.Plan.Errored && !slices.ContainsFunc(steps, func(s *Step) bool { return s.Text != noChange }) {
@@ -67,8 +91,7 @@ func (e *Explainer) covered(target addr.Target) (steps []*Step) {
 	}
 	for _, c := range e.Plan.Changes {
 		if c.Addr.Deposed != "" && c.Action != plan.NoOp && covers(c.Addr.Instance) {
-			leftOver := &Step{Text: "an earlier apply replaced it, but did not get to destroy it", Cause: Taint}
-			steps = append(steps, &Step{Address: c.Addr.String(), Text: "is destroyed", Because: []*Step{leftOver}})
+			steps = append(steps, leftOver(c))
 		}
 	}
 	block := e.program.Resources[target.Instance().Config()]

@@ -15,6 +15,7 @@ import (
 	"loam/internal/server/statestore"
 	"loam/internal/server/store"
 	"loam/internal/server/variable"
+	"loam/internal/server/worker"
 	"loam/internal/server/workspace"
 )
 
@@ -29,6 +30,8 @@ type Config struct {
 	Lease time.Duration
 
 	Log *slog.Logger
+
+	Runs worker.Config
 }
 
 // Server is every domain, over one database. Any number of them can share that database.

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-
-	"loam/internal/server/run"
 )
 
 const (
@@ -26,6 +24,11 @@ func (s *Server) Work(ctx context.Context) error {
 		FetchCooldown: jobPoll / 10, FetchPollInterval: jobPoll,
 	}
 	s.addJobs(config)
+	stopRuns, err := s.startRuns(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer stopRuns()
 	queue, err := s.DB.Queue(config)
 	if err != nil {
 		return err
@@ -41,7 +44,6 @@ func (s *Server) Work(ctx context.Context) error {
 
 // addJobs adds each domain's workers and periodic jobs.
 func (s *Server) addJobs(config *river.Config) {
-	river.AddWorker(config.Workers, river.WorkFunc(func(context.Context, *river.Job[run.Job]) error { return nil }))
 }
 
 // warningsOnly keeps River's routine out of the log.

@@ -35,7 +35,7 @@ func configurationResource(v *run.Configuration, uploadURL string) resource {
 }
 
 func (a *API) createConfiguration(c *call, w *workspace.Workspace) error {
-	purpose := run.Purpose{AutoQueue: true}
+	purpose := run.Purpose{AutoQueue: true, Host: c.r.Host}
 	if _, err := readInto(c, &purpose); err != nil {
 		return err
 	}

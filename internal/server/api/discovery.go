@@ -43,6 +43,11 @@ func discover(c *call) error {
 	})
 }
 
+// ServicesAt is what a host block needs in place of discovery, for the API at an origin.
+func ServicesAt(origin string) map[string]string {
+	return map[string]string{"tfe.v2": origin + tfeBase, "loam.v1": origin + loamBase}
+}
+
 func ping(c *call) error {
 	c.w.Header().Set("TFP-API-Version", "2.6")
 	c.w.Header().Set("TFP-AppName", "loam-server")

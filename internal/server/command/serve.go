@@ -104,6 +104,7 @@ func serve(ctx context.Context, in *invocation) error {
 	}
 	defer db.Close()
 
+	config.Runs.Hidden = append(data.secretFiles(), front.keyFile)
 	s := server.New(db, *config)
 	if err := firstStart(ctx, in, s.Accounts); err != nil {
 		return err

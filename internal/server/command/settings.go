@@ -16,6 +16,7 @@ func configFlags(in *invocation) *server.Config {
 		config.URL, err = parseOrigin(value)
 		return err
 	})
+	runFlags(in, &config.Runs)
 
 	in.Func("lease", "the `duration` for which the lock of a silent loam lasts (default 1m)", func(value string) (err error) {
 		if config.Lease, err = time.ParseDuration(value); err != nil || config.Lease < time.Second {

@@ -20,6 +20,7 @@ func work(ctx context.Context, in *invocation) error {
 		return err
 	}
 	defer db.Close()
+	config.Runs.Hidden = data.secretFiles()
 	fmt.Fprintf(in.stdout, "Working for %s\n", config.URL)
 	return p.run(ctx, server.New(db, *config))
 }

@@ -14,22 +14,22 @@ import (
 // The limits on a configuration: its bytes as uploaded and as unpacked, and its files, folders and links.
 const (
 	MaxArchive  = 100 << 20
-	maxUnpacked = 1 << 30
-	maxEntries  = 100_000
+	MaxUnpacked = 1 << 30
+	MaxEntries  = 100_000
 )
 
 // checkArchive refuses what no worker could unpack, or should.
 func checkArchive(archive []byte) error {
 	unreadable := fault.Invalid.Errorf("the configuration is not a whole tar.gz archive")
-	tooLarge := fault.TooLarge.Errorf("the configuration unpacks to more than the limit of %d bytes", maxUnpacked)
+	tooLarge := fault.TooLarge.Errorf("the configuration unpacks to more than the limit of %d bytes", MaxUnpacked)
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
 		return unreadable
 	}
 	// Headers count in the stream, and the holes of sparse files only in the sizes.
-	stream := &io.LimitedReader{R: unzipped, N: maxUnpacked}
-	entries, room := tar.NewReader(stream), int64(maxUnpacked)
-	for range maxEntries + 1 {
+	stream := &io.LimitedReader{R: unzipped, N: MaxUnpacked}
+	entries, room := tar.NewReader(stream), int64(MaxUnpacked)
+	for range MaxEntries + 1 {
 		header, err := entries.Next()
 		switch {
 		case stream.N == 0:
@@ -45,5 +45,5 @@ func checkArchive(archive []byte) error {
 		}
 		room -= max(header.Size, 0)
 	}
-	return fault.TooLarge.Errorf("the configuration has more than the limit of %d files and folders", maxEntries)
+	return fault.TooLarge.Errorf("the configuration has more than the limit of %d files and folders", MaxEntries)
 }

@@ -21,8 +21,8 @@ const (
 	Why ArtifactName = "why"
 	// DriftReport is what drift -json prints. It is all that a run of the kind Drift leaves.
 	DriftReport ArtifactName = "drift"
-	// LockFile is the dependency lock file with which the plan was made, if it needed one.
-	LockFile ArtifactName = "lock"
+	// Files is a tar.gz of the working files and the variables, as the plan left them. It is kept until the run ends.
+	Files ArtifactName = "files"
 
 	runVariables ArtifactName = "variables"
 )

@@ -39,6 +39,8 @@ type Purpose struct {
 	Provisional bool `db:"provisional" json:"provisional"`
 	// AutoQueue starts a run when it is uploaded.
 	AutoQueue bool `db:"auto_queue" json:"auto-queue-runs"`
+	// Host is the name by which its creator reached the server, and by which its files may name that too.
+	Host string `db:"host" json:"-"`
 }
 
 // CreateConfiguration makes a version without files, and the ticket with which to Upload them.

@@ -102,7 +102,10 @@ func (s *Service) force(ctx context.Context, who *auth.Subject, w *workspace.Wor
 	if err := s.Workspaces.Audit(ctx, who, w, "workspace.force-unlock", w.ID, "held by "+w.HolderName); err != nil {
 		return err
 	}
-	return s.evict(ctx, w, who.Name+" forced the lock")
+	if err := s.Abandon(ctx, w, who.Name+" forced the lock"); err != nil {
+		return err
+	}
+	return s.Workspaces.Release(ctx, w) // A run ends when it is found without its lock.
 }
 
 // evict takes the lock from its holder.

@@ -26,7 +26,7 @@ type Service struct {
 	// Lease is how long a lease lasts after each renewal.
 	Lease time.Duration
 	// Vanished is called inside Hold, after Abandon, when the lease of the run that holds
-	// the lock has expired or that lock is forced. It ends the run and frees the lock.
+	// the lock has expired. It ends the run and frees the lock.
 	Vanished func(context.Context, *workspace.Workspace) error
 
 	uptime uptime

@@ -5,6 +5,7 @@ CREATE TABLE configuration_versions (
   speculative  BOOLEAN NOT NULL,
   provisional  BOOLEAN NOT NULL,
   auto_queue   BOOLEAN NOT NULL,
+  host         TEXT NOT NULL,
   actor_id     TEXT NOT NULL,
   actor_name   TEXT NOT NULL,
   by_writer    BOOLEAN NOT NULL,

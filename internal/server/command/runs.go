@@ -1,0 +1,67 @@
+package command
+
+import (
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"loam/internal/server/sandbox"
+	"loam/internal/server/worker"
+)
+
+func runFlags(in *invocation, c *worker.Config) {
+	*c = worker.Defaults()
+	in.Func("runs", "the `number` of plans and applies that this process does at once (default "+strconv.Itoa(c.Concurrency)+")", func(value string) (err error) {
+		if c.Concurrency, err = strconv.Atoi(value); err != nil || c.Concurrency < 0 || c.Concurrency > 1000 {
+			return errors.New("it must be a number from 0 to 1000")
+		}
+		return nil
+	})
+	in.StringVar(&c.Engine, "run-engine", "", "the `path` of loam (default: beside this program, or else in PATH)")
+	durationFlag(in, &c.TimeLimit, "run-time-limit", "the `time` after which a plan or an apply is interrupted")
+	durationFlag(in, &c.Drain, "run-drain", "the `time` that runs have to finish when this process is told to stop")
+	durationFlag(in, &c.Silence, "run-silence", "the `time` without a heartbeat after which a run's worker counts as dead; give all processes the same")
+	in.Func("run-env", "give every run a variable, as `NAME=VALUE`, or as NAME for this process's; may be repeated", func(entry string) error {
+		if value, set := os.LookupEnv(entry); set {
+			entry += "=" + value
+		}
+		if c.Env = append(c.Env, entry); strings.Index(entry, "=") < 1 {
+			return errors.New("it must be NAME=VALUE, or the name of a variable that is set")
+		}
+		return nil
+	})
+	in.Func("run-mount", "let every run read a `path`, or with PATH:rw write there too; may be repeated", func(value string) error {
+		path, writable := strings.CutSuffix(value, ":rw")
+		path, err := filepath.Abs(path)
+		if c.Mounts = append(c.Mounts, sandbox.Mount{Path: path, Writable: writable}); err == nil {
+			_, err = os.Stat(path)
+		}
+		return err
+	})
+	in.BoolVar(&c.Unconfined, "run-unconfined", false, "do runs without a sandbox, so that whoever may plan can do all that this process can")
+	in.BoolVar(&c.OpenDatabase, "run-open-database", false, "do runs although PostgreSQL would let them in without a password")
+}
+
+func durationFlag(in *invocation, d *time.Duration, name, usage string) {
+	in.Func(name, usage+" (default "+d.String()+")", func(value string) (err error) {
+		if *d, err = time.ParseDuration(value); err != nil || *d < time.Second {
+			return errors.New("it must be a time of a second or more, such as 90s or 2h")
+		}
+		return nil
+	})
+}
+
+// secretFiles are those that runs must not see, wherever they are. Some may be empty.
+func (s *storage) secretFiles() []string {
+	home, _ := os.UserHomeDir() // without one there is nothing to hide
+	files := []string{s.dir, s.keyFile, filepath.Join(home, ".pgpass"), filepath.Join(home, ".postgresql"), os.Getenv("PGPASSFILE"), os.Getenv("PGSSLKEY")}
+	source, _ := s.source() // opening reports it
+	if database, err := url.Parse(source); err == nil {
+		files = append(files, database.Query().Get("passfile"), database.Query().Get("sslkey"))
+	}
+	return files
+}

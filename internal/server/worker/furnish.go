@@ -1,0 +1,160 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/config"
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/run"
+	"loam/internal/server/sandbox"
+	"loam/internal/server/variable"
+)
+
+// overrideFile is read after those of the configuration, so that its backend is the one that counts.
+const overrideFile = "~loam_override.tofu"
+
+// backendHost stands for the server in a plan file, since the worker that applies it may know the server by another name.
+const backendHost = "loam-server.internal"
+
+// variableFiles are in the order in which they override each other, and the configuration's own files.
+var variableFiles = []string{"workspace.tfvars", "run.tfvars", "priority.tfvars"}
+
+// furnish puts into the box all that loam needs.
+func (p *phase) furnish(ctx context.Context) error {
+	variables, err := p.Worker.Variables.ForRun(ctx, p.Workspace)
+	if err != nil {
+		return err
+	}
+	if p.env, err = p.environment(variables); err != nil {
+		return err
+	}
+	configuration, err := p.Runs.Configuration(ctx, auth.System, p.Run.ConfigurationID)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(p.root.MkdirAll(configDir, 0o700), p.root.Mkdir(exportDir, 0o700), p.root.Mkdir(tempDir, 0o700),
+		p.write(cliFile, p.cliConfig(backendHost, p.Host, configuration.Host))); err != nil {
+		return err
+	}
+	if p.Phase == run.ApplyPhase {
+		return p.restore(ctx)
+	}
+	archive, err := p.Runs.Archive(ctx, auth.System, configuration.ID)
+	if err != nil {
+		return err
+	}
+	if err := p.unpack(archive, configDir); err != nil {
+		return err
+	}
+	return cmp.Or(p.writeVariables(variables), p.overrideBackend())
+}
+
+// restore brings back the files as the plan left them: its modules, its lock file, its variables, and whatever it made.
+func (p *phase) restore(ctx context.Context) error {
+	files, err := p.Runs.Artifact(ctx, auth.System, p.RunID, run.Files)
+	if err != nil {
+		return err
+	}
+	plan, err := p.Runs.Artifact(ctx, auth.System, p.RunID, run.PlanFile)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(p.unpack(files, carried), p.root.WriteFile(planFile, plan, 0o600))
+}
+
+func (p *phase) write(name, content string) error {
+	return p.root.WriteFile(name, []byte(content), 0o600)
+}
+
+// overrideBackend would make an empty folder a configuration, whose plan destroys everything.
+func (p *phase) overrideBackend() error {
+	dir := path.Join(configDir, p.Workspace.WorkingDirectory)
+	entries, _ := fs.ReadDir(p.root.FS(), dir) // a missing folder is an empty one
+	if !p.Run.Options.V.Destroy && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && config.IsSource(e.Name()) }) {
+		return fault.Invalid.Errorf("the upload has no configuration files in the working directory %q", cmp.Or(p.Workspace.WorkingDirectory, "."))
+	}
+	return cmp.Or(p.root.MkdirAll(dir, 0o700), p.write(path.Join(dir, overrideFile), fmt.Sprintf(
+		"terraform {\n  cloud {\n    hostname     = %q\n    organization = %q\n    workspaces { name = %q }\n  }\n}\n",
+		backendHost, p.Workspace.Organization, p.Workspace.Name)))
+}
+
+func (p *phase) writeVariables(variables []variable.Variable) error {
+	var workspace, own, priority strings.Builder
+	for _, v := range variables {
+		if v.Category != variable.Terraform {
+			continue
+		}
+		file := &workspace
+		if v.Priority {
+			file = &priority
+		}
+		if !v.HCL {
+			v.Value = string(hclwrite.TokensForValue(cty.StringVal(v.Value)).Bytes())
+		}
+		file.WriteString(assignment(v.Key, v.Value))
+	}
+	for _, v := range p.Assignment.Variables {
+		own.WriteString(assignment(v.Key, v.Value))
+	}
+	for i, source := range []string{workspace.String(), own.String(), priority.String()} {
+		if err := p.write(path.Join(carried, variableFiles[i]), source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// assignment has parentheses, within which an expression may have any line breaks and comments.
+func assignment(name, source string) string { return name + " = (\n" + source + "\n)\n" }
+
+func (p *phase) variableOptions() (args []string) {
+	for _, name := range variableFiles {
+		args = append(args, "-var-file="+p.box.Path(path.Join(carried, name)))
+	}
+	return args
+}
+
+// environment has nothing of this process's, unless there is no sandbox or the operator says so.
+func (p *phase) environment(variables []variable.Variable) ([]string, error) {
+	env := map[string]string{
+		"PATH": sandbox.SearchPath, "HOME": p.box.Path(sandbox.Home), "TMPDIR": p.box.Path(tempDir), "TF_IN_AUTOMATION": "1",
+		"TFC_RUN_ID": p.RunID, "TFC_WORKSPACE_NAME": p.Workspace.Name, "TFC_WORKSPACE_SLUG": p.Workspace.Organization + "/" + p.Workspace.Name,
+	}
+	if p.Unconfined {
+		env["PATH"], env["SYSTEMROOT"] = os.Getenv("PATH"), os.Getenv("SYSTEMROOT")
+	}
+	for _, entry := range p.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	fixed := map[string]string{
+		"TF_CLI_CONFIG_FILE": p.box.Path(cliFile), "TF_DATA_DIR": ".terraform", "TF_WORKSPACE": p.Workspace.Name,
+		"TF_FORCE_LOCAL_BACKEND": "1", "TFE_RUN_ID": p.RunID,
+	}
+	for _, v := range variables {
+		if v.Category != variable.Env {
+			continue
+		} else if fixed[v.Key] != "" {
+			return nil, fault.Invalid.Errorf("the server sets the environment variable %s itself; remove it from the workspace or its variable sets", v.Key)
+		}
+		env[v.Key] = v.Value
+	}
+	maps.Copy(env, fixed)
+	var list []string
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	return list, nil
+}

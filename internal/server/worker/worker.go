@@ -1,0 +1,120 @@
+// Package worker does the phases of runs: it gives loam a box with the run's files, variables and token, and keeps what comes of it.
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"loam/internal/backend"
+	"loam/internal/server/run"
+	"loam/internal/server/sandbox"
+	"loam/internal/server/variable"
+)
+
+// Worker takes the jobs of run.Queue.
+type Worker struct {
+	river.WorkerDefaults[run.Job]
+	Config
+	Runs      *run.Service
+	Variables *variable.Service
+	Log       *slog.Logger
+	// Host is the server's name for its users. Services is where runs reach it instead, by the IDs of discovery.
+	Host     string
+	Services map[string]string
+
+	sandbox sandbox.Sandbox
+	// installation is the operator's part of a run's CLI configuration.
+	installation string
+	// unable says why every run must fail, if it must.
+	unable error
+	// stopping is closed when the process has been told to end.
+	stopping <-chan struct{}
+}
+
+// Start must be called before the worker gets a job. When ctx ends, its runs have Drain to finish.
+func (w *Worker) Start(ctx context.Context) {
+	w.stopping = ctx.Done()
+	if w.Concurrency == 0 {
+		return
+	}
+	if w.unable = w.prepare(ctx); w.unable != nil {
+		w.Log.Warn("every run will fail, though states are served", "cause", w.unable)
+	}
+}
+
+// Timeout implements river.Worker. It only tells the queue when to give up a dead worker's job.
+func (w *Worker) Timeout(*river.Job[run.Job]) time.Duration { return w.longest() }
+
+// longest is how long a phase can last.
+func (w *Worker) longest() time.Duration { return w.TimeLimit + 2*applyGrace }
+
+// Work implements river.Worker.
+func (w *Worker) Work(ctx context.Context, job *river.Job[run.Job]) error {
+	ctx = context.WithoutCancel(ctx)
+	claimed, err := w.Runs.Claim(ctx, job.Args, w.longest())
+	if err != nil || claimed == nil {
+		return err
+	}
+	p := &phase{Worker: w, Assignment: claimed, log: &logWriter{}, interrupt: make(chan struct{}), kill: make(chan struct{})}
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	go p.watch(watching)
+	outcome := p.do(ctx)
+	p.log.endLine()
+	return persist(ctx, func() error {
+		if err := p.flushLog(ctx); err != nil {
+			return err
+		}
+		return w.Runs.Finish(ctx, job.Args, outcome)
+	})
+}
+
+// persist outlasts a short loss of the database. After a longer one, the run counts as lost.
+func persist(ctx context.Context, step func() error) error {
+	err := step()
+	for pause := time.Second; err != nil && pause < 20*time.Second && backend.Sleep(ctx, pause); pause *= 2 {
+		err = step()
+	}
+	return err
+}
+
+// Sweep clears up after dead workers, until ctx ends.
+func (w *Worker) Sweep(ctx context.Context) {
+	// Silence counts only while this process could have been heard itself: the database may have been away.
+	since, last := time.Now(), time.Now()
+	for backend.Sleep(ctx, w.beat()) {
+		if time.Since(last) > w.Silence/2 {
+			since = time.Now()
+		}
+		err := w.Runs.DB.Exec(ctx, `UPDATE runs SET heartbeat_at = 0 WHERE id = ''`)
+		if err == nil {
+			if last = time.Now(); time.Since(since) >= w.Silence {
+				err = w.Runs.Sweep(ctx, w.Silence)
+			}
+			w.removeLeftovers(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			w.Log.Error("cannot look for lost runs", "error", err)
+		}
+	}
+}
+
+const folderPrefix = "loam-"
+
+// folderOf is the same for a plan and its apply, for the sake of absolute paths where there is no sandbox.
+func folderOf(id string) string { return filepath.Join(os.TempDir(), folderPrefix+id) }
+
+// removeLeftovers deletes the boxes of killed workers, which hold secrets.
+func (w *Worker) removeLeftovers(ctx context.Context) {
+	folders, _ := filepath.Glob(folderOf("run-*")) // at worst there are none
+	for _, folder := range folders {
+		if r, err := w.Runs.Load(ctx, filepath.Base(folder)[len(folderPrefix):]); err == nil && r.Over() && time.Since(r.EndedAt.UTC()) > applyGrace {
+			_ = sandbox.Remove(folder) // it may be another user's
+		}
+	}
+}
