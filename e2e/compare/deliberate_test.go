@@ -2,6 +2,7 @@ package compare
 
 import (
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ func (t trial) has(text string) bool {
 func (t trial) uses(flags ...string) bool {
 	return slices.ContainsFunc(t.Flags, func(flag string) bool { return slices.Contains(flags, strings.Split(flag, "=")[0]) })
 }
+
+func (t trial) isPartial() bool { return t.uses("-target", "-exclude") }
 
 func (t trial) fails() bool { return t.tofu.Exits[len(t.tofu.Exits)-1] == 1 }
 
@@ -46,6 +49,8 @@ func (t trial) reasonFor(d difference) string {
 		return "read after an ephemeral resource"
 	case t.onlyTofuSays("Ambiguous move statements") && t.has("from = module."):
 		return "implied move"
+	case t.uses("-destroy") && t.fails() && len(t.loam.Ledger) == 0 && inProvider.MatchString(t.tofu.Errors) && inProvider.MatchString(t.loam.Errors):
+		return "destroy without a provider"
 	case breaksDown && (applied || t.Direct):
 		return "crash or cycle"
 	case applied && t.skipsChanges():
@@ -53,13 +58,15 @@ func (t trial) reasonFor(d difference) string {
 	case applied && t.keepsMovedOrphan():
 		return "orphan of a move"
 	case d.path[0] == "exits":
-		return when(t.uses("-refresh-only") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0}), "exit of a refresh")
+		return when(t.uses("-refresh-only", "-destroy") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0}), "exit without changes")
 	case d.path[0] == "diff":
 		return t.reasonForLines(d)
 	default:
 		return t.reasonForField(d)
 	}
 }
+
+var inProvider = regexp.MustCompile(`Invalid index\s+on .* in provider`)
 
 func when(applies bool, reason string) string {
 	if applies {
@@ -91,11 +98,20 @@ func (t trial) reasonForField(d difference) string {
 	case under("resource_drift"):
 		return when(onlyLoam && t.movesType(d), "drift of another type")
 	case under("check_results"):
-		return when((t.fails() || t.uses("-target", "-exclude")) && d.tofu == `"unknown"`, "result of a condition")
+		return when((t.fails() || t.isPartial() || strings.Contains(d.path[2], ".output.")) && (d.tofu == `"unknown"` || d.tofu == "null"), "result of a condition")
+	case t.uses("-refresh-only") && t.has("enabled = true") && (under("outputs") || under("output_changes") || under("relevant_attributes")):
+		return "refresh of an enabled resource"
+	case d.path[0] == "state" && under("outputs") && t.isPartial():
+		stale := at(parse(t.before.State), d.path[1:3]...)
+		return when(reflect.DeepEqual(at(parse(t.tofu.State), d.path[1:3]...), stale), "output after a partial apply")
 	case under("outputs") && under("type"):
 		return when(t.uses("-refresh-only") && d.tofu == `"dynamic"`, "type of a missing object")
 	case under("identity") || under("identity_schema_version"):
 		return when(onlyLoam, "identity")
+	case onlyLoam && t.isPartial() && d.kind() == "state.resources.instances":
+		return when(t.actionOn(d) == `["read"]`, "skipped changes")
+	case onlyLoam && t.uses("-destroy") && t.has(`ephemeral "`) && d.path[0] == "plan":
+		return when(under("relevant_attributes") || under("prior_state") && strings.Contains(d.loam, `"mode":"data"`), "read after an ephemeral resource")
 	case d.kind() == "state.resources":
 		return when(onlyTofu && strings.Contains(d.tofu, `"instances":[]`), "resource without instances")
 	case under("create_before_destroy") && onlyLoam:
@@ -116,7 +132,7 @@ func (t trial) reasonForField(d difference) string {
 
 // skipsChanges reports whether OpenTofu applied only a part of what a partial plan showed, and Loam the rest too.
 func (t trial) skipsChanges() bool {
-	return t.uses("-target", "-exclude") && len(t.tofu.Ledger) < len(t.loam.Ledger) &&
+	return t.isPartial() && len(t.tofu.Ledger) < len(t.loam.Ledger) &&
 		!slices.ContainsFunc(t.tofu.Ledger, func(change string) bool { return !slices.Contains(t.loam.Ledger, change) })
 }
 
@@ -147,17 +163,21 @@ func (t trial) movesType(d difference) bool {
 
 // actionOn gives, as JSON, what OpenTofu planned for the instance at which a difference lies.
 func (t trial) actionOn(d difference) string {
-	at := max(slices.Index(d.path, "resources"), slices.Index(d.path, "resource_changes"))
-	address := d.path[at+1]
-	if d.path[0] == "state" {
-		address = strings.TrimSuffix(address, ">") + strings.TrimPrefix(d.path[at+3], "<")
+	i := max(slices.Index(d.path, "resources"), slices.Index(d.path, "resource_changes"))
+	address := d.path[i+1]
+	if d.path[0] == "state" && len(d.path) > i+3 {
+		address = strings.TrimSuffix(address, ">") + strings.TrimPrefix(d.path[i+3], "<")
 	}
-	value := parse(t.tofu.Plan)
-	for _, name := range []string{"resource_changes", address, "change", "actions"} {
+	return toJSON(at(parse(t.tofu.Plan), "resource_changes", address, "change", "actions"))
+}
+
+// at follows names into a document, and gives nil where they lead nowhere.
+func at(value any, names ...string) any {
+	for _, name := range names {
 		object, _ := value.(map[string]any)
 		value = object[name]
 	}
-	return toJSON(value)
+	return value
 }
 
 var inModule = regexp.MustCompile(`((?:module\.\w+\.)*)(data\.|ephemeral\.)?(\w+_\w+)\.(\w+)`)
@@ -176,8 +196,24 @@ func (t trial) namesOnlyOrphans(text string) bool {
 
 func isDeliberateCall(call string, tofu, loam result) bool {
 	name, _, _ := strings.Cut(call, "(")
-	return strings.Contains(tofu.failure, "panic in function") ||
-		name == "cidrsubnets" && strings.Contains(call, "0.0.0.0/0") && loam.failure == "" ||
-		strings.Contains(loam.failure, "Invalid index") && strings.HasPrefix(tofu.value, "[ (known after apply)") && strings.Contains(call, "? null : {") ||
-		name == "matchkeys" && strings.Contains(loam.value, "known after apply")
+	isUnknown := func(r result) bool { return strings.HasPrefix(r.value, "[ (known after apply)") }
+	switch {
+	case strings.Contains(tofu.failure, "panic in function"):
+		return true
+	case name == "cidrsubnets":
+		return strings.Contains(call, "0.0.0.0/0") && loam.failure == ""
+	case name == "cidrsubnet" || name == "cidrhost":
+		return loam.failure != "" && outsideNetwork.MatchString(call)
+	case name == "matchkeys":
+		return strings.Contains(loam.value, "known after apply")
+	case strings.HasPrefix(loam.failure, "Invalid index"):
+		return isUnknown(tofu) && strings.Contains(call, "? null : {")
+	default: // cty compares the attributes of objects in random order, and stops at one that is unknown or unequal.
+		return equalObjects.MatchString(call) && isUnknown(tofu) != isUnknown(loam) && tofu.failure+loam.failure == ""
+	}
 }
+
+var (
+	outsideNetwork = regexp.MustCompile(`^cidrsubnet\(.*,.*,.*-\d|1e25`)
+	equalObjects   = regexp.MustCompile(`\}[])]* == `)
+)

@@ -246,7 +246,7 @@ func (a *applier) canDoWithout(node eval.Node, failed int) bool {
 		case *eval.Local:
 			return true
 		case *eval.Output:
-			return len(n.Preconditions) == 0 && !n.Module.Caller.Whole
+			return !n.Module.Caller.Whole
 		}
 	}
 	named := false

@@ -9,7 +9,6 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
-	"loam/internal/plan"
 )
 
 // The program's graph already puts each create or update after those that it
@@ -49,7 +48,9 @@ type orderer struct {
 	// within a module is looked up in near, and any other in far.
 	near map[addr.AbsResource]*teams
 	far  map[addr.ConfigResource]*teams
-	// yielding holds, by joining task, the deletes under another provider that it waits for.
+	// vacated holds the undeclared addresses from which deleted objects have moved.
+	vacated map[addr.ConfigResource]bool
+	// yielding holds, by task, those of its needs that it gives up if they close a cycle.
 	yielding map[int][]int
 }
 
@@ -59,7 +60,10 @@ func (sc *scheduler) orderSteps() hcl.Diagnostics {
 	if !slices.ContainsFunc(steps, func(s *step) bool { return s.deletes }) {
 		return nil
 	}
-	o := &orderer{tasks: t, near: map[addr.AbsResource]*teams{}, far: map[addr.ConfigResource]*teams{}, yielding: map[int][]int{}}
+	o := &orderer{
+		tasks: t, near: map[addr.AbsResource]*teams{}, far: map[addr.ConfigResource]*teams{},
+		vacated: map[addr.ConfigResource]bool{}, yielding: map[int][]int{},
+	}
 	writes := map[addr.Instance]*step{}
 	for _, s := range steps {
 		at := s.change.Addr
@@ -71,6 +75,7 @@ func (sc *scheduler) orderSteps() hcl.Diagnostics {
 			// The stored dependencies of others still name the address that it moved from.
 			teamsAt(o.near, from.AbsResource).add(s)
 			teamsAt(o.far, from.Config()).add(s)
+			o.vacated[from.Config()] = true
 		}
 	}
 	for _, s := range steps {
@@ -82,7 +87,7 @@ func (sc *scheduler) orderSteps() hcl.Diagnostics {
 		o.orderByDependencies(s)
 	}
 	_, tangles := t.Sort()
-	if len(tangles) > 0 && sc.plan.Mode != plan.Destroy {
+	if len(tangles) > 0 {
 		o.yield()
 		_, tangles = t.Sort()
 	}
@@ -103,25 +108,27 @@ func (o *orderer) orderByDependencies(x *step) {
 		if y != nil && dependency.Module == own.Module {
 			y = o.near[addr.AbsResource{Module: x.change.Addr.Module, Resource: dependency.Resource}]
 		}
+		// No later plan has kept these dependencies in step with the others.
+		stale := x.change.Addr.Deposed != "" || o.vacated[dependency]
 		switch {
 		case y == nil || dependency == own:
 		case !x.deletes:
-			o.follow(x, &y.deletesFirst)
-			o.precede(x, &y.deletesLast)
+			o.follow(x, &y.deletesFirst, stale)
+			o.precede(x, &y.deletesLast, stale)
 		default:
-			o.precede(x, &y.deletesFirst)
-			o.precede(x, &y.deletesLast)
+			o.precede(x, &y.deletesFirst, stale)
+			o.precede(x, &y.deletesLast, stale)
 			if x.last {
-				o.follow(x, &y.writes)
+				o.follow(x, &y.writes, stale)
 			} else {
-				o.precede(x, &y.writes)
+				o.precede(x, &y.writes, stale)
 			}
 		}
 	}
 }
 
 // follow puts a step after all of a team.
-func (o *orderer) follow(s *step, others *team) {
+func (o *orderer) follow(s *step, others *team, yields bool) {
 	if len(others.steps) == 0 {
 		return
 	}
@@ -131,11 +138,11 @@ func (o *orderer) follow(s *step, others *team) {
 			o.Need(others.after, other.task)
 		}
 	}
-	o.Need(s.task, others.after)
+	o.link(s.task, others.after, yields)
 }
 
 // precede puts a step before all of a team.
-func (o *orderer) precede(s *step, others *team) {
+func (o *orderer) precede(s *step, others *team, yields bool) {
 	if len(others.steps) == 0 {
 		return
 	}
@@ -145,26 +152,30 @@ func (o *orderer) precede(s *step, others *team) {
 			o.Need(other.task, others.before)
 		}
 	}
-	o.Need(others.before, s.task)
-	if s.deletes && s.change.Provider.ProviderConfig != others.steps[0].change.Provider.ProviderConfig {
-		o.yielding[others.before] = append(o.yielding[others.before], s.task)
+	// A delete may need a provider that is configured from a resource being changed.
+	crosses := s.deletes && s.change.Provider.ProviderConfig != others.steps[0].change.Provider.ProviderConfig
+	o.link(others.before, s.task, yields || crosses)
+}
+
+func (o *orderer) link(task, need int, yields bool) {
+	if o.Need(task, need); yields {
+		o.yielding[task] = append(o.yielding[task], need)
 	}
 }
 
-// yield drops the edges between providers that close a cycle, as when a
-// delete needs a provider that is configured from a resource being changed.
+// yield drops those yielding edges that close a cycle.
 func (o *orderer) yield() {
-	joins := slices.Sorted(maps.Keys(o.yielding))
-	for _, join := range joins {
-		o.Drop(join, o.yielding[join]...)
+	yielders := slices.Sorted(maps.Keys(o.yielding))
+	for _, task := range yielders {
+		o.Drop(task, o.yielding[task]...)
 	}
 	waiters := o.Reverse()
-	for _, join := range joins {
-		waiting := waiters.Closure([]int{join})
-		for _, task := range o.yielding[join] {
-			if !waiting[task] {
-				o.Need(join, task)
-				waiters.Need(task, join)
+	for _, task := range yielders {
+		waiting := waiters.Closure([]int{task})
+		for _, need := range o.yielding[task] {
+			if !waiting[need] {
+				o.Need(task, need)
+				waiters.Need(need, task)
 			}
 		}
 	}

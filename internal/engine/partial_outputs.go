@@ -40,7 +40,7 @@ func (s *scheduler) addPartialOutputs(chosen []bool) {
 	}
 }
 
-// outputsOfChanges lists the root outputs that changed resources reach, other than through a resource or into a module.
+// outputsOfChanges lists the root outputs that changed resources reach, other than through a resource.
 func (s *scheduler) outputsOfChanges() (outputs []int) {
 	dependents := s.program.Graph.Reverse()
 	var users []int
@@ -49,7 +49,7 @@ func (s *scheduler) outputsOfChanges() (outputs []int) {
 	}
 	reached := graph.Reach(len(s.program.Nodes), users, func(id int) []int {
 		switch s.program.Nodes[id].(type) {
-		case *eval.Local, *eval.Output, *eval.End:
+		case *eval.Local, *eval.Output, *eval.End, *eval.Call, *eval.Variable:
 			return dependents.Needs(id)
 		default:
 			return nil
