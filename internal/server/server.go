@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/server/api"
 	"loam/internal/server/auth"
+	"loam/internal/server/outbound"
 	"loam/internal/server/run"
 	"loam/internal/server/signin"
 	"loam/internal/server/statestore"
@@ -32,6 +33,11 @@ type Config struct {
 	Log *slog.Logger
 
 	Runs worker.Config
+
+	// AllowOutbound is where run tasks and notifications may be, beside the public internet.
+	AllowOutbound outbound.Allowed
+	// PolicyTimeLimit and TaskSilence have their packages' defaults if zero.
+	PolicyTimeLimit, TaskSilence time.Duration
 }
 
 // Server is every domain, over one database. Any number of them can share that database.
@@ -52,6 +58,7 @@ func New(db *store.DB, config Config) *Server {
 
 	s.Runs = &run.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces}
 	s.Workspaces.Freed = s.Runs.Advance
+	s.overseeRuns()
 
 	s.States = &statestore.Service{DB: db, Workspaces: s.Workspaces, Log: config.Log, Lease: cmp.Or(config.Lease, statestore.DefaultLease)}
 	s.States.Vanished, s.Runs.Abandon = s.Runs.Vanished, s.States.Abandon

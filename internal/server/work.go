@@ -44,6 +44,7 @@ func (s *Server) Work(ctx context.Context) error {
 
 // addJobs adds each domain's workers and periodic jobs.
 func (s *Server) addJobs(config *river.Config) {
+	s.addOversightJobs(config)
 }
 
 // warningsOnly keeps River's routine out of the log.

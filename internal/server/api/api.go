@@ -12,10 +12,16 @@ import (
 	"strings"
 
 	"loam/internal/server/auth"
+	"loam/internal/server/driftcheck"
 	"loam/internal/server/fault"
+	"loam/internal/server/gate"
+	"loam/internal/server/notify"
+	"loam/internal/server/policy"
 	"loam/internal/server/run"
 	"loam/internal/server/statestore"
 	"loam/internal/server/store"
+	"loam/internal/server/task"
+	"loam/internal/server/trigger"
 	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
 )
@@ -35,6 +41,13 @@ type API struct {
 	Accounts *auth.Service
 
 	Workspaces *workspace.Service
+
+	Policies      *policy.Service
+	Tasks         *task.Service
+	Gates         *gate.Service
+	Drift         *driftcheck.Service
+	Notifications *notify.Service
+	Triggers      *trigger.Service
 
 	States *statestore.Service
 
@@ -89,6 +102,15 @@ func (a *API) Routes() []Route {
 		a.configurationRoutes(),
 		a.runRoutes(),
 		a.phaseRoutes(),
+
+		a.policyRoutes(),
+		a.policySetRoutes(),
+		a.taskRoutes(),
+		a.taskStageRoutes(),
+		a.taskResultRoutes(),
+		a.driftRoutes(),
+		a.notificationRoutes(),
+		a.triggerRoutes(),
 	)
 }
 

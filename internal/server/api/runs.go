@@ -88,6 +88,14 @@ func (a *API) showRun(c *call, w *workspace.Workspace, r *run.Run) error {
 func (a *API) sendRun(c *call, status int, w *workspace.Workspace, r *run.Run) error {
 	shown := runResource(c.who, w, r, 0)
 	included := a.includedWithRuns(c, w, r)
+	stages, err := a.Gates.Stages(c, c.who, r.ID)
+	if err != nil {
+		return err
+	}
+	shown.Relationships["task-stages"] = relationTo(each(stages, stageResource))
+	if slices.Contains(c.commaList("include"), "task_stages") {
+		included = append(included, each(stages, stageResource)...)
+	}
 	return c.send(status, jsonAPI, document{Data: shown, Included: included})
 }
 
@@ -142,15 +150,11 @@ func (a *API) showCapacity(c *call) error {
 
 func (a *API) decideRun(decide func(s *run.Service, ctx context.Context, who *auth.Subject, id, comment string) error) func(*call) error {
 	return a.ofRun(func(c *call, _ *workspace.Workspace, r *run.Run) error {
-		var decision struct {
-			Comment string `json:"comment"`
-		}
-		if body, err := c.body(maxComment); err != nil {
+		comment, err := c.comment()
+		if err != nil {
 			return err
-		} else if err := json.Unmarshal(body, &decision); err != nil && len(body) > 0 {
-			return malformed(err)
 		}
-		if err := decide(a.Runs, c, c.who, r.ID, decision.Comment); err != nil {
+		if err := decide(a.Runs, c, c.who, r.ID, comment); err != nil {
 			return err
 		}
 		c.w.WriteHeader(http.StatusAccepted)
@@ -159,3 +163,16 @@ func (a *API) decideRun(decide func(s *run.Service, ctx context.Context, who *au
 }
 
 const maxComment = 16 << 10
+
+// comment reads the body of a decision, which may be empty.
+func (c *call) comment() (string, error) {
+	var decision struct {
+		Comment string `json:"comment"`
+	}
+	if body, err := c.body(maxComment); err != nil {
+		return "", err
+	} else if err := json.Unmarshal(body, &decision); err != nil && len(body) > 0 {
+		return "", malformed(err)
+	}
+	return decision.Comment, nil
+}

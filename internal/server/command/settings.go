@@ -25,6 +25,7 @@ func configFlags(in *invocation) *server.Config {
 		return nil
 	})
 
+	oversightFlags(in, config)
 	return config
 }
 

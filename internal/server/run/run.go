@@ -121,7 +121,7 @@ type Event struct {
 
 // Path is where a run's page is.
 func (r *Run) Path(w *workspace.Workspace) string {
-	return "/app/" + w.Organization + "/" + w.Name + "/runs/" + r.ID
+	return w.Path() + "/runs/" + r.ID
 }
 
 // Had reports whether the run has ever had a status.

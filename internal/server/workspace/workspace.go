@@ -54,6 +54,11 @@ type Settings struct {
 	StructuredOutput bool   `db:"structured_output" json:"structured-run-output-enabled"`
 	// GlobalRemoteState shares the outputs with every run in the organization.
 	GlobalRemoteState bool `db:"global_remote_state" json:"global-remote-state"`
+	// DriftChecks starts a check each DriftInterval seconds.
+	DriftChecks   bool `db:"drift_checks" json:"assessments-enabled"`
+	DriftInterval int  `db:"drift_interval" json:"assessment-interval"`
+	// AutoApplyTriggered is AutoApply for the runs that follow another workspace's apply.
+	AutoApplyTriggered bool `db:"auto_apply_triggered" json:"auto-apply-run-trigger"`
 }
 
 // The execution modes.
@@ -65,9 +70,21 @@ const (
 // AnyVersion lets every client write the state.
 const AnyVersion = "latest"
 
+// The intervals between drift checks, in seconds.
+const (
+	MinDriftInterval     = 10
+	defaultDriftInterval = 24 * 60 * 60
+	maxDriftInterval     = 365 * defaultDriftInterval
+)
+
+// Path is where a workspace's page is.
+func (w *Workspace) Path() string { return "/app/" + w.Organization + "/" + w.Name }
+
 // Defaults is the settings of a new workspace.
 func Defaults(name string) Settings {
-	return Settings{Name: name, ExecutionMode: Remote, TerraformVersion: AnyVersion, AllowDestroyPlan: true, StructuredOutput: true}
+	return Settings{
+		Name: name, ExecutionMode: Remote, TerraformVersion: AnyVersion, AllowDestroyPlan: true, StructuredOutput: true, DriftInterval: defaultDriftInterval,
+	}
 }
 
 func (s Settings) check() error {
@@ -79,6 +96,12 @@ func (s Settings) check() error {
 	}
 	if s.WorkingDirectory != "" && !filepath.IsLocal(s.WorkingDirectory) {
 		return fault.Invalid.Errorf("the working directory must be a relative path within the configuration")
+	}
+	if s.DriftInterval < MinDriftInterval || s.DriftInterval > maxDriftInterval {
+		return fault.Invalid.Errorf("the interval between drift checks is from %d to %d seconds", MinDriftInterval, maxDriftInterval)
+	}
+	if s.DriftChecks && s.ExecutionMode != Remote {
+		return fault.Invalid.Errorf("drift checks are runs, so they need the execution mode %q", Remote)
 	}
 	return auth.CheckName("a workspace", s.Name)
 }

@@ -1,0 +1,51 @@
+package api
+
+import (
+	"loam/internal/server/fault"
+	"loam/internal/server/trigger"
+	"loam/internal/server/workspace"
+)
+
+func (a *API) triggerRoutes() []Route {
+	return []Route{
+		tfe("GET workspaces/{workspace}/run-triggers", a.in(workspace.Read, a.listTriggers)),
+		tfe("POST workspaces/{workspace}/run-triggers", a.in(workspace.Admin, a.createTrigger)),
+		tfe("GET run-triggers/{trigger}", found("trigger", a.Triggers.Get, func(c *call, t *trigger.Trigger) error { return c.show(triggerResource(t)) })),
+		tfe("DELETE run-triggers/{trigger}", func(c *call) error { return c.done(a.Triggers.Delete(c, c.who, c.param("trigger"))) }),
+	}
+}
+
+func triggerResource(t *trigger.Trigger) resource {
+	return resource{
+		Type: "run-triggers", ID: t.ID, Attributes: t,
+		Relationships: relations{"workspace": one("workspaces", t.WorkspaceID), "sourceable": one("workspaces", t.SourceID)},
+	}
+}
+
+func (a *API) listTriggers(c *call, w *workspace.Workspace) error {
+	list := a.Triggers.Inbound
+	switch c.query("filter[run-trigger][type]") {
+	case "inbound", "":
+	case "outbound":
+		list = a.Triggers.Outbound
+	default:
+		return fault.Invalid.Errorf(`filter[run-trigger][type] is "inbound" or "outbound"`)
+	}
+	page, err := list(c, w, c.page())
+	if err != nil {
+		return err
+	}
+	return showPage(c, page, triggerResource)
+}
+
+func (a *API) createTrigger(c *call, w *workspace.Workspace) error {
+	in, err := readInto(c, &struct{}{})
+	if err != nil {
+		return err
+	}
+	t, err := a.Triggers.Create(c, c.who, w.ID, in.related("sourceable"))
+	if err != nil {
+		return err
+	}
+	return c.created(triggerResource(t))
+}

@@ -1,0 +1,149 @@
+package notify
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"loam/internal/server/outbound"
+	"loam/internal/server/run"
+	"loam/internal/server/store"
+)
+
+// Slack takes 3,000 characters in a block, and escaping may make five of one.
+const (
+	slackLines = 5
+	slackLine  = 100
+	slackText  = 500
+)
+
+// render writes an event in a configuration's format. The generic ones are those of HCP Terraform.
+func (s *Service) render(e event, c *Configuration) ([]byte, error) {
+	link := s.URL.String() + e.w.Path()
+	if e.r != nil {
+		link = s.URL.String() + e.r.Path(e.w)
+	}
+	switch {
+	case c.Format == Slack:
+		return json.Marshal(slackPayloadOf(e, link))
+	case e.trigger == Drifted || e.trigger == CheckFailed:
+		return json.Marshal(driftPayloadOf(e, c, link))
+	}
+	return json.Marshal(runPayloadOf(e, c, link))
+}
+
+type place struct {
+	WorkspaceID   string `json:"workspace_id"`
+	WorkspaceName string `json:"workspace_name"`
+	Organization  string `json:"organization_name"`
+}
+
+func (e event) place() place { return place{e.w.ID, e.w.Name, e.w.Organization} }
+
+type runPayload struct {
+	Version         int        `json:"payload_version"`
+	ConfigurationID string     `json:"notification_configuration_id"`
+	URL             string     `json:"run_url"`
+	ID              string     `json:"run_id"`
+	Message         string     `json:"run_message"`
+	CreatedAt       store.Time `json:"run_created_at"`
+	CreatedBy       string     `json:"run_created_by"`
+	place
+	Notifications [1]struct {
+		Message   string     `json:"message"`
+		Trigger   Trigger    `json:"trigger"`
+		Status    run.Status `json:"run_status"`
+		UpdatedAt store.Time `json:"run_updated_at"`
+		UpdatedBy string     `json:"run_updated_by"`
+	} `json:"notifications"`
+}
+
+func runPayloadOf(e event, c *Configuration, link string) runPayload {
+	p := runPayload{Version: 1, ConfigurationID: c.ID, place: e.place()}
+	n := &p.Notifications[0]
+	n.Message, n.Trigger = e.message, e.trigger
+	if r := e.r; r != nil {
+		last := r.History.V[len(r.History.V)-1]
+		p.URL, p.ID, p.Message, p.CreatedAt, p.CreatedBy = link, r.ID, r.Message, r.CreatedAt, r.CreatorName
+		n.Status, n.UpdatedAt, n.UpdatedBy = r.Status, last.At, last.By
+	}
+	return p
+}
+
+type driftPayload struct {
+	Version         string  `json:"payload_version"`
+	ConfigurationID string  `json:"notification_configuration_id"`
+	Scope           string  `json:"trigger_scope"`
+	Trigger         Trigger `json:"trigger"`
+	Message         string  `json:"message"`
+	Details         struct {
+		Result assessment `json:"new_assessment_result"`
+		place
+	} `json:"details"`
+}
+
+type assessment struct {
+	ID        string     `json:"id"`
+	URL       string     `json:"url"`
+	Succeeded bool       `json:"succeeded"`
+	Drifted   bool       `json:"drifted"`
+	Count     int        `json:"resources_drifted"`
+	CreatedAt store.Time `json:"created_at"`
+}
+
+func driftPayloadOf(e event, c *Configuration, link string) driftPayload {
+	p := driftPayload{Version: "2", ConfigurationID: c.ID, Scope: "assessment", Trigger: e.trigger, Message: e.message}
+	drifted := e.trigger == Drifted
+	p.Details.Result, p.Details.place = assessment{e.r.ID, link, drifted, drifted, len(e.drifted), e.r.EndedAt}, e.place()
+	return p
+}
+
+type slackPayload struct {
+	// Text is what a phone shows.
+	Text     string       `json:"text"`
+	Markdown bool         `json:"mrkdwn"`
+	Blocks   []slackBlock `json:"blocks"`
+}
+
+type slackBlock struct {
+	Type string `json:"type"`
+	Text struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	} `json:"text"`
+}
+
+func section(kind, text string) slackBlock {
+	b := slackBlock{Type: "section"}
+	b.Text.Type, b.Text.Text = kind, text
+	return b
+}
+
+// escapeSlack disarms links and mentions, which are all in angle brackets.
+var escapeSlack = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+
+// slackPayloadOf puts all that users wrote in plain text, since Slack has no way to escape its emphasis.
+func slackPayloadOf(e event, link string) slackPayload {
+	title := escapeSlack(fmt.Sprintf("%s/%s: %s", e.w.Organization, e.w.Name, e.message))
+	p := slackPayload{Text: title, Blocks: []slackBlock{section("plain_text", title)}}
+	if details := e.details(); details != "" {
+		p.Blocks = append(p.Blocks, section("plain_text", escapeSlack(details)))
+	}
+	p.Blocks = append(p.Blocks, section("mrkdwn", "<"+link+"|Open in Loam>"))
+	return p
+}
+
+func (e event) details() string {
+	if e.r != nil && e.r.Kind != run.Drift {
+		return outbound.Line(fmt.Sprintf("%s, by %s", cmp.Or(e.r.Message, e.r.ID), e.r.CreatorName), slackText)
+	}
+	var lines []string
+	for _, address := range e.drifted[:min(len(e.drifted), slackLines)] {
+		lines = append(lines, outbound.Line(address, slackLine))
+	}
+	if more := len(e.drifted) - slackLines; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}
