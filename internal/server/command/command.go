@@ -24,6 +24,10 @@ type command struct {
 var commands = []command{
 	{"serve", "Serve the API and the web pages, and work on runs", serve},
 	{"worker", "Work on runs, for servers that share a PostgreSQL database", work},
+	{"backup", "Write the whole database to a file, while servers go on", backUp},
+	{"restore", "Fill an empty database from a backup", restore},
+	{"token", "Print a new token of a user", printToken},
+	{"password", "Set a user's password, from standard input", setPassword},
 	{"key", "Print a new encryption key", printKey},
 	{"version", "Print the version", printVersion},
 }

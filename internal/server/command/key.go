@@ -24,6 +24,14 @@ const (
 
 var errNoKey = errors.New("no encryption key was found")
 
+// advised adds what to do about a key that is missing or wrong.
+func advised(err error) error {
+	if errors.Is(err, errNoKey) || errors.Is(err, store.ErrWrongKey) {
+		return fmt.Errorf("%w. %s", err, keyAdvice)
+	}
+	return err
+}
+
 func (s *storage) ownKeyFile() string { return filepath.Join(s.dir, "key") }
 
 // key takes the flag's file, or else the environment, or else the data directory's file.
@@ -39,7 +47,7 @@ func (s *storage) key() (store.Key, error) {
 			return key, err
 		}
 	}
-	return store.Key{}, fmt.Errorf("%w. %s", errNoKey, keyAdvice)
+	return store.Key{}, advised(errNoKey)
 }
 
 func readKey(path string) (store.Key, error) {

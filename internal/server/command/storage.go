@@ -42,24 +42,27 @@ func (s *storage) source() (string, error) {
 	return cmp.Or(database, filepath.Join(s.dir, "loam.db")), nil
 }
 
-// open opens the database of a server that has been started before.
+// existing finds the database and the key of a server that has been started before.
+func (s *storage) existing() (source string, key store.Key, err error) {
+	if source, err = s.source(); err != nil {
+		return "", key, err
+	}
+	if !store.IsPostgres(source) {
+		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
+			return "", key, fmt.Errorf("%s holds no database: loam-server serve makes one", s.dir)
+		}
+	}
+	key, err = s.key()
+	return source, key, err
+}
+
 func (s *storage) open(ctx context.Context) (*store.DB, error) {
-	source, err := s.source()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(source); !store.IsPostgres(source) && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds no database: loam-server serve makes one", s.dir)
-	}
-	key, err := s.key()
+	source, key, err := s.existing()
 	if err != nil {
 		return nil, err
 	}
 	db, err := store.Open(ctx, source, key)
-	if errors.Is(err, store.ErrWrongKey) {
-		err = fmt.Errorf("%w. %s", err, keyAdvice)
-	}
-	return db, err
+	return db, advised(err)
 }
 
 // create is open, but first makes whatever is missing of the directory, the key and the database.
@@ -82,13 +85,10 @@ func (s *storage) create(ctx context.Context) (*store.DB, error) {
 		return nil, err
 	}
 	db, err := store.Open(ctx, source, key)
-	switch {
-	case !errors.Is(err, store.ErrWrongKey):
-		return db, err
-	case fresh:
-		return nil, errors.Join(fmt.Errorf("the database is in use already, and %w. %s", errNoKey, keyAdvice), os.Remove(s.ownKeyFile()))
+	if fresh && errors.Is(err, store.ErrWrongKey) {
+		return nil, errors.Join(advised(fmt.Errorf("the database holds data, and %w", errNoKey)), os.Remove(s.ownKeyFile()))
 	}
-	return nil, fmt.Errorf("%w. %s", err, keyAdvice)
+	return db, advised(err)
 }
 
 // hold makes the directory, and keeps it from other processes that are starting.

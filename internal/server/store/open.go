@@ -58,17 +58,30 @@ func IsPostgres(source string) bool {
 
 // Open connects to a PostgreSQL URL or an SQLite file. It fails if another key sealed that database.
 func Open(ctx context.Context, source string, key Key) (*DB, error) {
-	connect := connectSQLite
-	if IsPostgres(source) {
-		connect = connectPostgres
+	db, err := connect(ctx, source, key)
+	if err != nil {
+		return nil, err
 	}
-	db, err := connect(ctx, source)
+	if err := db.prepare(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func connect(ctx context.Context, source string, key Key) (*DB, error) {
+	vault, err := newVault(key)
+	if err != nil {
+		return nil, err
+	}
+	dial := connectSQLite
+	if IsPostgres(source) {
+		dial = connectPostgres
+	}
+	db, err := dial(ctx, source)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the database: %w", err)
 	}
-	if err := db.prepare(ctx, key); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
+	db.Vault = vault
 	return db, nil
 }
 
@@ -114,17 +127,19 @@ func connectSQLite(_ context.Context, path string) (*DB, error) {
 	return &DB{reader: reader, writer: writer, dialect: goose.DialectSQLite3, driver: riversqlite.New(writer.DB)}, nil
 }
 
-func (db *DB) prepare(ctx context.Context, key Key) (err error) {
+func (db *DB) prepare(ctx context.Context) (err error) {
 	if err := db.migrate(ctx); err != nil {
 		return fmt.Errorf("cannot bring the database up to date: %w", err)
-	}
-	if db.Vault, err = newVault(key); err != nil {
-		return err
 	}
 	if db.jobs, err = db.Queue(&river.Config{}); err != nil {
 		return err
 	}
 	return db.checkKey(ctx)
+}
+
+func (db *DB) migrations() (*goose.Provider, error) {
+	files, _ := fs.Sub(migrations, "migrations") // the name is valid
+	return goose.NewProvider(db.dialect, db.writer.DB, files)
 }
 
 func (db *DB) migrate(ctx context.Context) error {
@@ -139,8 +154,7 @@ func (db *DB) migrate(ctx context.Context) error {
 			return err
 		}
 	}
-	files, _ := fs.Sub(migrations, "migrations") // the name is valid
-	own, err := goose.NewProvider(db.dialect, db.writer.DB, files)
+	own, err := db.migrations()
 	if err != nil {
 		return err
 	}
@@ -161,10 +175,14 @@ func (db *DB) migrate(ctx context.Context) error {
 
 // checkKey keeps a database from holding data under two keys.
 func (db *DB) checkKey(ctx context.Context) error {
-	var proof []byte
 	if err := db.Exec(ctx, `INSERT INTO key_check (id, proof) VALUES (1, $1) ON CONFLICT DO NOTHING`, db.Seal("key check", []byte("loam"))); err != nil {
 		return err
 	}
+	return db.verifyKey(ctx)
+}
+
+func (db *DB) verifyKey(ctx context.Context) error {
+	var proof []byte
 	if err := db.Get(ctx, &proof, `SELECT proof FROM key_check`); err != nil {
 		return err
 	}

@@ -1,0 +1,25 @@
+package server
+
+import (
+	"context"
+	"io"
+
+	"loam/internal/server/audit"
+	"loam/internal/server/auth"
+	"loam/internal/server/store"
+)
+
+// Restore fills an empty database from a backup, and makes it fit to serve.
+func Restore(ctx context.Context, source string, key store.Key, backup io.Reader, config Config) error {
+	if err := store.Restore(ctx, source, key, backup); err != nil {
+		return err
+	}
+	// An interrupt must not leave the runs open.
+	ctx = context.WithoutCancel(ctx)
+	db, err := store.Open(ctx, source, key)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return audit.Do(ctx, db, auth.System.Actor, "", "server.restore", "", "", New(db, config).Runs.EndRestored)
+}
