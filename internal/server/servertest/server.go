@@ -27,10 +27,15 @@ const Org = auth.FirstOrganization
 // postgresEnv holds the URL of a PostgreSQL server on which to make each test's database.
 const postgresEnv = "LOAM_TEST_POSTGRES"
 
+// Key seals the database of every test.
+var Key = store.Key{1}
+
 // Server is a running server with a database of its own.
 type Server struct {
 	*server.Server
 	HTTP *httptest.Server
+	// Source is where its database is.
+	Source string
 	// Token is the administrator's, and Admin a client that has it.
 	Token string
 	Admin *tfe.Client
@@ -39,9 +44,15 @@ type Server struct {
 // Start serves over TLS on loopback until the test ends.
 func Start(t testing.TB, adjust ...func(*server.Config)) *Server {
 	t.Helper()
-	db := Must(store.Open(t.Context(), Database(t), store.Key{1}))(t)
+	return StartOn(t, Database(t), adjust...)
+}
+
+// StartOn is Start with a database that may have been used before.
+func StartOn(t testing.TB, source string, adjust ...func(*server.Config)) *Server {
+	t.Helper()
+	db := Must(store.Open(t.Context(), source, Key))(t)
 	t.Cleanup(func() { Check(t, db.Close()) })
-	s := &Server{HTTP: httptest.NewUnstartedServer(nil), Token: auth.NewSecret()}
+	s := &Server{HTTP: httptest.NewUnstartedServer(nil), Source: source, Token: auth.NewSecret()}
 	config := server.Config{
 		URL: &url.URL{Scheme: "https", Host: s.HTTP.Listener.Addr().String()},
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
@@ -50,7 +61,9 @@ func Start(t testing.TB, adjust ...func(*server.Config)) *Server {
 		change(&config)
 	}
 	s.Server = server.New(db, config)
-	Must(s.Accounts.FirstStart(t.Context(), s.Token))(t)
+	if !Must(s.Accounts.FirstStart(t.Context(), s.Token))(t) {
+		s.Token = s.Issue(t, auth.Token{OwnerID: Must(s.Accounts.UserNamed(t.Context(), auth.FirstUser))(t).ID})
+	}
 	s.HTTP.Config.Handler = s.Handler()
 	t.Cleanup(s.States.Watch(t.Context()))
 	s.HTTP.StartTLS()
