@@ -2,39 +2,46 @@ package cli
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 const (
-	// ballastSize counts as live, so that some garbage may pile up in even the smallest heap.
+	// ballastSize is counted as live heap, so that a small run collects rarely.
 	ballastSize = 40 << 20
 	// The first collection comes at this percentage of 4 MB, which leaves 32 MB beside the ballast.
 	firstGCPercent = 1800
-	// Garbage may reach mostGCPercent of the live heap, but beyond mostRoom only leastGCPercent.
-	leastGCPercent, mostGCPercent, mostRoom = 25, 60, 256 << 20
+	laterGCPercent = 60
+	// Garbage takes the process beyond memoryGoal only by a quarter of what is live.
+	memoryGoal = 1360 << 20
 )
 
 // ballast is never touched, so it takes no real memory. A high percentage in its place would
-// still be in force just after a large state is read, and let the heap grow to many times that.
+// multiply whatever is live at one collection, such as a large state that is being read.
 var ballast []byte
 
 // tuneCollector spends memory where that is cheap. With Go's default, a small
 // run spends a fifth of its time collecting, and a large one doubles its memory.
 func tuneCollector() {
-	if os.Getenv("GOGC") == "" && ballast == nil {
-		debug.SetGCPercent(firstGCPercent)
-		afterCollection() // first, since it would miss a collection that the ballast starts
-		ballast = make([]byte, ballastSize)
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" || ballast != nil {
+		return
 	}
+	debug.SetGCPercent(firstGCPercent)
+	debug.SetMemoryLimit(memoryGoal)
+	ballast = make([]byte, ballastSize)
+	go followLiveHeap()
 }
 
-func afterCollection() {
-	runtime.AddCleanup(new([32]byte), func(struct{}) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(mostRoom*100/(live[0].Value.Uint64()+1), leastGCPercent), mostGCPercent)))
-		afterCollection()
-	}, struct{}{})
+// followLiveHeap adjusts the collector after each collection. It polls, because a cleanup may run a whole collection late.
+func followLiveHeap() {
+	sample, last := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, uint64(0)
+	for range time.Tick(100 * time.Millisecond) {
+		metrics.Read(sample)
+		if live := sample[0].Value.Uint64(); live != last {
+			last = live
+			debug.SetGCPercent(laterGCPercent)
+			debug.SetMemoryLimit(int64(max(memoryGoal, live+live/4)))
+		}
+	}
 }
