@@ -85,7 +85,7 @@ func (e *encoder) valueType(t cty.Type) {
 		e.text("")
 		return
 	}
-	data, err := t.MarshalJSON()
+	data, err := appendType(nil, t)
 	e.err = cmp.Or(e.err, err)
 	e.text(string(data))
 }

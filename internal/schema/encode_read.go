@@ -55,26 +55,6 @@ func encodedBody(data []byte) ([]byte, error) {
 	return rest[1 : len(rest)-crc32.Size], nil
 }
 
-// ParseType reads the JSON form of a type, in which providers declare theirs.
-func ParseType(data []byte) (t cty.Type, err error) {
-	switch string(data) {
-	case `"string"`:
-		return cty.String, nil
-	case `"number"`:
-		return cty.Number, nil
-	case `"bool"`:
-		return cty.Bool, nil
-	}
-	// cty panics on an optional attribute that its object lacks.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("invalid type: %v", cause)
-		}
-	}()
-	err = t.UnmarshalJSON(data)
-	return t, err
-}
-
 // encodedReader yields zero values after its first failure.
 type encodedReader struct {
 	data   []byte

@@ -44,7 +44,10 @@ func hashFiles(dir string, names []string, mode hashMode) (string, error) {
 		}
 	}
 	settled := memo.settle()
-	hash, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) { return os.Open(filepath.Join(dir, name)) })
+	hash, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) {
+		file, err := os.Open(filepath.Join(dir, name))
+		return readAhead{file}, err
+	})
 	if err == nil && settled && newMemo(dir, names).key == memo.key {
 		memo.remember(hash)
 	}
