@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 
 	"loam/internal/state/disk"
 )
@@ -15,6 +16,8 @@ const (
 	leastRecordRoom = 4 << 10
 	// The file grows in steps, since a sync is cheaper while its size stays the same.
 	leastGrowth, mostGrowth = 32 << 10, 1 << 20
+	// syncGap is how long after a sync a batch may wait for more records.
+	syncGap = 2 * time.Millisecond
 )
 
 // Writer appends to a journal. Callers that wait at the same time share one
@@ -25,14 +28,17 @@ type Writer struct {
 	file *os.File
 	seal Transform
 
-	// flushing is held by the caller that writes a batch. It guards err, end and size.
+	// flushing is held by the caller that writes a batch. It guards err, end, size and synced.
 	flushing  sync.Mutex
 	err       error
 	end, size int64
+	synced    time.Time
 
 	mu      sync.Mutex
 	batch   *Batch
 	largest int
+	// running counts the calls whose intent is in an earlier batch, and whose result is in none.
+	running int
 }
 
 // Batch is records that reach the disk together.
@@ -41,8 +47,11 @@ type Batch struct {
 	records [][]byte
 	room    int64
 	invalid error
-	once    sync.Once
-	err     error
+	intents int
+	// ripe gets a value once the batch holds back as many calls as are running.
+	ripe chan struct{}
+	once sync.Once
+	err  error
 }
 
 // Create makes a journal that begins with a base, replacing any other at path.
@@ -85,12 +94,17 @@ func (w *Writer) Add(record Record, calls int) *Batch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.batch == nil {
-		w.batch = &Batch{w: w}
-	}
-	if record.Finish != nil {
-		w.largest = max(w.largest, len(data))
+		w.batch = &Batch{w: w, ripe: make(chan struct{}, 1)}
 	}
 	b := w.batch
+	if record.Intent != nil {
+		b.intents++
+	} else if record.Finish != nil {
+		w.largest, w.running = max(w.largest, len(data)), max(w.running-1, 0)
+	}
+	if b.intents >= w.running && len(b.ripe) == 0 {
+		b.ripe <- struct{}{}
+	}
 	b.records, b.invalid = append(b.records, data), cmp.Or(b.invalid, err)
 	b.room = max(b.room, int64(calls)*int64(max(leastRecordRoom, 2*w.largest)))
 	return b
@@ -107,11 +121,17 @@ func (b *Batch) Wait() error {
 		defer w.flushing.Unlock()
 		// Those whom the last sync released often have a next record at once.
 		runtime.Gosched()
+		// A sync costs as much CPU time as a quick call does, so quick calls share one while others keep the provider busy.
+		select {
+		case <-b.ripe:
+		case <-time.After(syncGap - time.Since(w.synced)):
+		}
 		w.mu.Lock()
-		w.batch = nil // it was b: a batch stays open until its own flush
+		w.batch, w.running = nil, w.running+b.intents // it was b: a batch stays open until its own flush
 		w.mu.Unlock()
 		if w.err == nil {
 			b.err, w.err = w.flush(b)
+			w.synced = time.Now()
 		}
 		b.err = cmp.Or(w.err, b.err)
 	})
