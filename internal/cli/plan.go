@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -64,13 +65,15 @@ func (a *app) plan(ctx context.Context, what *planFlags, out planOutputs) hcl.Di
 	if p == nil {
 		return diags
 	}
-	a.showPlan(ctx, op.subject(p))
+	var showing sync.WaitGroup
+	showing.Go(func() { a.showPlan(ctx, op.subject(p)) })
 	// A plan with errors is written too: its generated configuration may need just an edit.
 	generated, more := writeGeneratedConfig(p, out.configFile)
 	diags = append(diags, more...)
 	if out.planFile != "" {
 		diags = append(diags, a.savePlan(ctx, p, op.engine.Config, out.planFile)...)
 	}
+	showing.Wait()
 	// The lock goes first: failing to release it is an error, whatever the plan holds.
 	a.report(append(diags, op.session.Close()...))
 	a.endPlan(p.HasChanges(), out, generated)

@@ -27,7 +27,13 @@ func (e *Engine) Apply(ctx context.Context, p *plan.Plan, inputs config.Inputs, 
 	if diags.HasErrors() {
 		return diags
 	}
-	s, ok := e.open(ctx, p.Prior, true)
+	s := e.newSession(ctx)
+	for _, change := range p.Changes {
+		if change.Action != plan.NoOp && change.Action != plan.Forget {
+			s.processes.warm(change.Provider.ProviderConfig)
+		}
+	}
+	ok := s.compile(p.Prior, true)
 	s.diags = slices.DeleteFunc(s.diags, func(d *hcl.Diagnostic) bool { return d.Severity == hcl.DiagWarning }) // the plan showed them
 	if ok {
 		s.newApplier(p, inputs, to).apply()

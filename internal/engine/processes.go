@@ -23,6 +23,7 @@ type processes struct {
 	// all and spare are by provider; spare holds those not yet configured.
 	all, spare map[addr.Provider][]*process
 	configured map[addr.ProviderInstance]configured
+	warmed     map[addr.ProviderConfig]bool
 }
 
 // process is a provider that is starting or has started.
@@ -40,17 +41,20 @@ func newProcesses(ctx context.Context, factories provider.Factories) *processes 
 	p := &processes{
 		ctx: context.WithoutCancel(ctx), factories: factories,
 		all: map[addr.Provider][]*process{}, spare: map[addr.Provider][]*process{},
-		configured: map[addr.ProviderInstance]configured{},
+		configured: map[addr.ProviderInstance]configured{}, warmed: map[addr.ProviderConfig]bool{},
 	}
 	p.unwatch = context.AfterFunc(ctx, func() { p.each(func(running provider.Provider) { running.Stop(p.ctx) }) })
 	return p
 }
 
-// warm starts a process that configure will need.
-func (p *processes) warm(source addr.Provider) {
+// warm starts, once, the process that configure will need for a provider block.
+func (p *processes) warm(at addr.ProviderConfig) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.start(source)
+	if !p.warmed[at] {
+		p.warmed[at] = true
+		p.start(at.Provider)
+	}
 }
 
 func (p *processes) start(source addr.Provider) {

@@ -25,7 +25,7 @@ type client struct {
 func (s *session) warm(chosen []bool) {
 	for _, p := range s.program.Providers {
 		if chosen[p.ID] {
-			s.processes.warm(p.Addr.Provider)
+			s.processes.warm(p.Addr)
 		}
 	}
 }

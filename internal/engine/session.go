@@ -49,6 +49,11 @@ type session struct {
 
 // open compiles the configuration, for objects stored in s. Close the session even if that fails.
 func (e *Engine) open(ctx context.Context, s *state.State, generate bool) (*session, bool) {
+	se := e.newSession(ctx)
+	return se, se.compile(s, generate)
+}
+
+func (e *Engine) newSession(ctx context.Context) *session {
 	parallelism := e.Parallelism
 	if parallelism <= 0 {
 		parallelism = DefaultParallelism
@@ -57,17 +62,21 @@ func (e *Engine) open(ctx context.Context, s *state.State, generate bool) (*sess
 	se.interrupt, se.halt = context.WithCancel(ctx)
 	se.timings = timing.From(ctx)
 	se.processes = newProcesses(ctx, e.Providers)
-	if !se.report(e.Config.Validate()) {
-		return se, false
+	return se
+}
+
+func (s *session) compile(stored *state.State, generate bool) bool {
+	if !s.report(s.Config.Validate()) {
+		return false
 	}
-	options := eval.CompileOptions{Stored: storedProviders(s), Generate: generate}
-	if options.Schemas = se.loadSchemas(); se.failed() {
-		return se, false
+	options := eval.CompileOptions{Stored: storedProviders(stored), Generate: generate}
+	if options.Schemas = s.loadSchemas(); s.failed() {
+		return false
 	}
 	var diags hcl.Diagnostics
-	se.removals, se.stillDeclared = moves.Removals(e.Config)
-	se.program, diags = eval.Compile(e.Config, options)
-	return se, se.report(diags)
+	s.removals, s.stillDeclared = moves.Removals(s.Config)
+	s.program, diags = eval.Compile(s.Config, options)
+	return s.report(diags)
 }
 
 func storedProviders(s *state.State) []addr.ProviderConfig {

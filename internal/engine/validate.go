@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -34,28 +35,28 @@ type question struct {
 // validator evaluates every declaration once, with variables and resources unknown.
 type validator struct {
 	*walk
+	// questions is indexed by node.
 	questions []question
 }
 
 // checkStatically finds the errors that no input could mend, and returns what is left to ask the providers.
 func (s *session) checkStatically() []question {
-	v := &validator{walk: s.newWalk(eval.Options{Phase: eval.Validating})}
+	v := &validator{walk: s.newWalk(eval.Options{Phase: eval.Validating}), questions: make([]question, len(s.program.Nodes))}
 	failed := make([]bool, len(s.program.Nodes))
-	for _, node := range s.program.Order {
-		id := node.Declaration().ID
+	s.program.Graph.Run(runtime.GOMAXPROCS(0), func(id int) {
 		if failed[id] = slices.ContainsFunc(s.program.Graph.Needs(id), func(other int) bool { return failed[other] }); failed[id] {
-			continue
+			return
 		}
-		switch n := node.(type) {
+		switch n := s.program.Nodes[id].(type) {
 		case *eval.Resource:
 			failed[id] = !v.resource(n)
 		case *eval.Provider:
 			failed[id] = !v.provider(n)
 		default:
-			failed[id] = !v.evaluate(node)
+			failed[id] = !v.evaluate(n)
 		}
-	}
-	return v.questions
+	})
+	return slices.DeleteFunc(v.questions, func(q question) bool { return q.node == nil })
 }
 
 func (s *session) askProviders(questions []question, wanted func(eval.Node) bool) {
@@ -76,13 +77,13 @@ func (v *validator) provider(p *eval.Provider) bool {
 		return false
 	}
 	config, _ := marked.UnmarkDeep()
-	v.questions = append(v.questions, question{p, func() hcl.Diagnostics {
+	v.questions[p.ID] = question{p, func() hcl.Diagnostics {
 		running, diags := v.processes.unconfigured(p.Addr.Provider)
 		if diags.HasErrors() {
 			return diags
 		}
 		return locate(running.ValidateConfig(v.ctx, config), p.Body, p.Addr.String())
-	}})
+	}}
 	return true
 }
 
@@ -106,7 +107,7 @@ func (v *validator) resource(r *eval.Resource) bool {
 		return false
 	}
 	scope, each := inst.scope, inst.each
-	v.questions = append(v.questions, question{r, func() hcl.Diagnostics { return v.askAbout(r, scope, each) }})
+	v.questions[r.ID] = question{r, func() hcl.Diagnostics { return v.askAbout(r, scope, each) }}
 	return true
 }
 
