@@ -100,7 +100,12 @@ func (w *workdir) findProviders(ctx context.Context, required providers.Requirem
 	}
 	found, diags := providers.Find(w.dataDir, locks, settings, missing)
 	for p, installed := range found {
-		w.running.factories[p] = plugin.New(plugin.Package{Addr: p, Executable: installed.Executable, Hash: installed.Hash})
+		pkg := plugin.Package{Addr: p, Executable: installed.Executable}
+		// An override may be a script that runs the newest build, so its hash does not settle its schema.
+		if _, overridden := settings.DevOverrides[p]; !overridden {
+			pkg.Hash = installed.Hash
+		}
+		w.running.factories[p] = plugin.New(pkg)
 		w.running.packages[p.String()] = plan.Package{Version: installed.Version, Hash: installed.Hash}
 	}
 	return w.keepWarnings(diags)

@@ -1,12 +1,18 @@
 package plugin
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/schema"
 )
 
 func cachedPackage(t *testing.T) Package {
@@ -42,6 +48,75 @@ func TestDamagedOrUnwritableCacheIsHarmless(t *testing.T) {
 	s.check(diag.FromError("remove", os.RemoveAll(dir)))
 	s.check(diag.FromError("block", os.WriteFile(dir, nil, 0o600)))
 	start(t, New(pkg)).create("sim_object", values{"name": str("a")})
+}
+
+func TestCachedDeclarationIsTheFetchedOne(t *testing.T) {
+	pkg := cachedPackage(t)
+	start(t, New(pkg))
+	cached, fetched := cacheFor(pkg).load(), start(t, New(simPackage("sim"))).Provider.(*client).declaration
+	if !sameDeclaration(t, cached, fetched) {
+		t.Errorf("cached %+v, fetched %+v", cached, fetched)
+	}
+}
+
+func sameDeclaration(t *testing.T, a, b *declaration) bool {
+	encode := func(d *declaration) string {
+		data, err := schema.Encode(d.schema)
+		if err != nil {
+			t.Error(err)
+		}
+		return fmt.Sprint(d.plansDeletes, d.schemaOptional, d.moves, data)
+	}
+	return a != nil && b != nil && encode(a) == encode(b)
+}
+
+func TestDamageNeverGivesAnotherDeclaration(t *testing.T) {
+	data, err := os.ReadFile("testdata/cache-v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := decodeDeclaration(data)
+	for bit := range 8 * len(data) {
+		damaged := slices.Clone(data)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		if got := decodeDeclaration(damaged); got != nil && !sameDeclaration(t, got, want) {
+			t.Errorf("bit %d gave %+v", bit, got)
+		}
+	}
+}
+
+func TestReaderOfASharedCacheSeesOnlyWholeEntries(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows may refuse to open a file that is being replaced")
+	}
+	file, want := cacheFor(cachedPackage(t)), cacheFile("testdata/cache-v1").load()
+	var runs sync.WaitGroup
+	for range 4 {
+		runs.Go(func() {
+			for range 25 {
+				if file.store(want); !sameDeclaration(t, file.load(), want) {
+					t.Error("the entry is missing, or not whole")
+				}
+			}
+		})
+	}
+	runs.Wait()
+	if left, err := os.ReadDir(filepath.Dir(string(file))); len(left) != 1 {
+		t.Errorf("the folder holds %v: %v", left, err)
+	}
+}
+
+func TestWritingAnEntryRemovesExpiredOnes(t *testing.T) {
+	pkg, d := cachedPackage(t), cacheFile("testdata/cache-v1").load()
+	old, recent, then := cacheFor(pkg), cacheFor(Package{Hash: "h1:recent"}), time.Now().Add(-cacheLifetime-time.Hour)
+	old.store(d)
+	recent.store(d)
+	if err := os.Chtimes(string(old), then, then); err != nil {
+		t.Fatal(err)
+	}
+	if cacheFor(Package{Hash: "h1:new"}).store(d); old.load() != nil || recent.load() == nil {
+		t.Errorf("left are %v and %v", old.load(), recent.load())
+	}
 }
 
 func TestCacheFormat1Opens(t *testing.T) {
