@@ -170,7 +170,8 @@ func (o *orderer) yield() {
 		o.Drop(task, o.yielding[task]...)
 	}
 	waiters := o.Reverse()
-	for _, task := range yielders {
+	// Joining tasks are restored first, so that a dependent is rather deleted early than after what it depends on.
+	for _, task := range slices.Backward(yielders) {
 		waiting := waiters.Closure([]int{task})
 		for _, need := range o.yielding[task] {
 			if !waiting[need] {
