@@ -118,10 +118,10 @@ func (o *orderer) orderByDependencies(x *step) {
 		default:
 			o.precede(x, &y.deletesFirst, stale)
 			o.precede(x, &y.deletesLast, stale)
-			if x.last {
-				o.follow(x, &y.writes, stale)
-			} else {
+			if !x.last {
 				o.precede(x, &y.writes, stale)
+			} else if x.change.Addr.Deposed == "" { // One that an earlier run deposed has been replaced already.
+				o.follow(x, &y.writes, stale)
 			}
 		}
 	}
@@ -170,8 +170,7 @@ func (o *orderer) yield() {
 		o.Drop(task, o.yielding[task]...)
 	}
 	waiters := o.Reverse()
-	// Joining tasks are restored first, so that a dependent is rather deleted early than after what it depends on.
-	for _, task := range slices.Backward(yielders) {
+	for _, task := range yielders {
 		waiting := waiters.Closure([]int{task})
 		for _, need := range o.yielding[task] {
 			if !waiting[need] {

@@ -24,7 +24,7 @@ func (p *planner) planOrphan(r *eval.Resource, b *block, e *entry) bool {
 		p.putOff(e.at.Config(), plan.DeferredProvider)
 		return true
 	}
-	c, ok := p.clientAt(p.providerOf(e), e.at, diag.Nowhere)
+	c, ok := p.clientOfOrphan(b, e)
 	if !ok || !p.load(r, e, c) {
 		return false
 	}
@@ -46,6 +46,17 @@ func (p *planner) planOrphan(r *eval.Resource, b *block, e *entry) bool {
 	}
 	p.add(change, r)
 	return p.mayDestroy(r, b, change)
+}
+
+// clientOfOrphan takes the key of a provider instance from the module's call, if the object was stored without one.
+func (p *planner) clientOfOrphan(b *block, e *entry) (*client, bool) {
+	at, ok := p.providerOf(e), true
+	if b != nil && b.KeyCall != nil && at.Key == addr.NoKey {
+		if at.Key, ok = p.providerKey(&instance{block: b}); !ok {
+			return nil, false
+		}
+	}
+	return p.clientAt(at, e.at, diag.Nowhere)
 }
 
 // planDelete plans to delete a loaded object, or only to forget it.
