@@ -3,6 +3,9 @@ package fast
 import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	"math"
+	"math/big"
+	"strconv"
 )
 
 // Convert returns what convert.Convert does, but turns tuples and objects into
@@ -35,6 +38,8 @@ func convertValue(v cty.Value, to cty.Type) (cty.Value, bool) {
 	var result cty.Value
 	var ok bool
 	switch plain, _ := v.Unmark(); {
+	case from == cty.Number && to == cty.String && isPresent(plain):
+		result, ok = numberText(plain), true
 	case !isPresent(plain) || !plain.CanIterateElements() || plain.LengthInt() == 0:
 		return convertStock(v, to)
 	case from.IsTupleType() && (to.IsListType() || to.IsSetType()), isMapLike(from) && to.IsMapType():
@@ -45,6 +50,15 @@ func convertValue(v cty.Value, to cty.Type) (cty.Value, bool) {
 		return convertStock(v, to)
 	}
 	return result.WithSameMarks(v), ok
+}
+
+// numberText spares small whole numbers, such as count.index, a search for the shortest form of 512 bits.
+func numberText(v cty.Value) cty.Value {
+	number := v.AsBigFloat()
+	if n, accuracy := number.Int64(); accuracy == big.Exact && n > 0 && n < math.MaxInt32 {
+		return cty.StringVal(strconv.FormatInt(n, 10))
+	}
+	return cty.StringVal(number.Text('f', -1))
 }
 
 func convertStock(v cty.Value, to cty.Type) (cty.Value, bool) {
