@@ -85,10 +85,10 @@ func stoppedByPolicy(t *testing.T, s *server, engine string) {
 	set := s.enforce(s.workspace(name, "remote"), noPublicObjects)
 	f := s.initialized(t, engine, cloudBlock, name, object(name, `value = "public"`))
 	reason := "sim_object." + name + " is public in " + name
-	t.Log(f.run("apply", "-auto-approve").exits(1, "private-"+name, reason))
+	f.run("apply", "-auto-approve").exits(1, "private-"+name, reason)
 
 	must(s.api.PolicySets.Update(t.Context(), set.ID, tfe.PolicySetUpdateOptions{Overridable: new(true)}))(t)
-	t.Log(f.run("plan").exits(1, reason))
+	f.run("plan").exits(1, reason)
 	apply := f.start("apply")
 	apply.await(`(?s)override.*Enter a value`)
 	if s.has("objects/" + name + "-1.json") {
@@ -97,14 +97,14 @@ func stoppedByPolicy(t *testing.T, s *server, engine string) {
 	apply.answer("override")
 	apply.await(`(?s)Enter a value.*Enter a value`)
 	apply.answer("yes")
-	t.Log(apply.exits(0, reason, "Apply complete! Resources: 1 added"))
+	apply.exits(0, reason, "Apply complete! Resources: 1 added")
 }
 
 func stoppedByTask(t *testing.T, s *server, engine string, at tfe.Stage) {
 	name := engine + "-" + string(at)
 	s.scan(s.workspace(name, "remote"), "forbidden", at)
 	f := s.initialized(t, engine, cloudBlock, name, object(name, `value = "forbidden"`))
-	t.Log(f.run("apply", "-auto-approve").exits(1, "scan-"+name, "nothing at pre_plan", "found forbidden", "https://scanner.example/7"))
+	f.run("apply", "-auto-approve").exits(1, "scan-"+name, "nothing at pre_plan", "found forbidden", "https://scanner.example/7")
 	if s.has("objects/" + name + "-1.json") {
 		t.Error("the object was made")
 	}

@@ -49,7 +49,7 @@ func (b overseen) fetchAsTask(q tfe.RunTaskRequest, url string, want int) []byte
 func TestATaskIsAskedAtEachOfItsStages(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
 	b.task("scan", h, tfe.Mandatory, tfe.PrePlan, tfe.PostPlan, tfe.PreApply)
-	id := b.create(tfe.RunCreateOptions{AutoApply: new(true), Message: new("hello")})
+	id := b.create(tfe.RunCreateOptions{Message: new("hello")})
 	q := h.asked()
 	if q.PayloadVersion != 1 || q.Stage != "pre_plan" || q.RunID != id || q.RunMessage != "hello" || q.WorkspaceName != "app" ||
 		q.RunAppURL != b.HTTP.URL+"/app/default/app/runs/"+id || q.TaskResultEnforcementLevel != "mandatory" || q.PlanJSONAPIURL != "" {
@@ -74,6 +74,7 @@ func TestATaskIsAskedAtEachOfItsStages(t *testing.T) {
 	b.fetchAsTask(q, b.HTTP.URL+"/api/v2/runs/"+id, http.StatusUnauthorized)
 	check(t, b.report(q, tfe.TaskPassed))
 
+	b.confirm(id)
 	b.want(id, tfe.RunPreApplyRunning)
 	check(t, b.report(h.asked(), tfe.TaskFailed))
 	b.want(id, tfe.RunErrored)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 )
 
 const (
@@ -19,6 +20,7 @@ const (
 func (s *Server) Work(ctx context.Context) error {
 	config := &river.Config{
 		Logger:        slog.New(warningsOnly{s.Log.Handler()}),
+		ErrorHandler:  jobLog{s.Log},
 		Workers:       river.NewWorkers(),
 		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: sideWorkers}},
 		FetchCooldown: jobPoll / 10, FetchPollInterval: jobPoll,
@@ -45,6 +47,19 @@ func (s *Server) Work(ctx context.Context) error {
 // addJobs adds each domain's workers and periodic jobs.
 func (s *Server) addJobs(config *river.Config) {
 	s.addOversightJobs(config)
+}
+
+// jobLog logs the failures of jobs, which to River are routine.
+type jobLog struct{ log *slog.Logger }
+
+func (l jobLog) HandleError(_ context.Context, job *rivertype.JobRow, err error) *river.ErrorHandlerResult {
+	l.log.Warn("job failed", "kind", job.Kind, "attempt", job.Attempt, "of", job.MaxAttempts, "error", err)
+	return nil
+}
+
+func (l jobLog) HandlePanic(_ context.Context, job *rivertype.JobRow, value any, trace string) *river.ErrorHandlerResult {
+	l.log.Error("job panicked", "kind", job.Kind, "panic", value, "trace", trace)
+	return nil
 }
 
 // warningsOnly keeps River's routine out of the log.

@@ -3,6 +3,9 @@ package gate
 import (
 	"context"
 	"slices"
+	"time"
+
+	"github.com/riverqueue/river"
 
 	"loam/internal/server/auth"
 	"loam/internal/server/fault"
@@ -12,6 +15,10 @@ import (
 	"loam/internal/server/task"
 	"loam/internal/server/workspace"
 )
+
+// clientLag is how long a run that has approved itself outlives its failure before the apply. A stock client may be
+// that far behind, still reading the plan, and if it then finds the run over it exits without saying why.
+const clientLag = 15 * time.Second
 
 // Created is the runs' hook. It lays out a new run's stages, since stock clients ask for them only once.
 func (s *Service) Created(ctx context.Context, w *workspace.Workspace, r *run.Run) error {
@@ -122,6 +129,9 @@ func (s *Service) conclude(ctx context.Context, h held) error {
 	}
 	if err := s.Runs.Workspaces.Audit(ctx, auth.System, h.w, "task-stage.conclude", h.RunID, string(h.At)+" "+string(h.Status)); err != nil {
 		return err
+	}
+	if verdict == run.Failed && h.At == run.PreApply && h.r.AutoApply {
+		return s.DB.Enqueue(ctx, expireJob{h.ID}, &river.InsertOpts{ScheduledAt: time.Now().Add(clientLag)})
 	}
 	return s.Runs.Resume(ctx, h.w, h.r, verdict)
 }

@@ -9,6 +9,7 @@ import (
 
 	"loam/internal/server/auth"
 	"loam/internal/server/fault"
+	"loam/internal/server/run"
 	"loam/internal/server/store"
 )
 
@@ -104,7 +105,9 @@ func (s *Service) nextDeadline(st *Stage) store.Time {
 func (s *Service) expire(ctx context.Context, stageID string) error {
 	var next store.Time
 	err := s.hold(ctx, auth.System, stageID, func(ctx context.Context, h held) error {
-		if h.Status != Running {
+		if h.Status == Failed && h.r.Stage() == h.At { // See clientLag.
+			return s.Runs.Resume(ctx, h.w, h.r, run.Failed)
+		} else if h.Status != Running {
 			return nil
 		}
 		if err := s.endOverdue(ctx, h.Stage); err != nil {
