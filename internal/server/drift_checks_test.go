@@ -82,10 +82,16 @@ func TestADueCheckStartsOnce(t *testing.T) {
 	age := func() { check(t, b.DB.Exec(t.Context(), `UPDATE health SET started_at = started_at - 86400000000`)) }
 	must(b.Admin.Workspaces.UpdateByID(t.Context(), b.w.ID, tfe.WorkspaceUpdateOptions{AssessmentsEnabled: new(true)}))(t)
 	wantChecks(0)
-	b.applied(tfe.RunCreateOptions{Variables: []*tfe.RunVariable{{Key: "size", Value: "1"}}})
+	must(b.Admin.Workspaces.UpdateByID(t.Context(), b.w.ID, tfe.WorkspaceUpdateOptions{AssessmentsEnabled: new(false)}))(t)
+	for _, size := range []string{"1", "2"} {
+		b.applied(tfe.RunCreateOptions{Variables: []*tfe.RunVariable{{Key: "size", Value: size}}})
+	}
+	b.planned(tfe.RunCreateOptions{PlanOnly: new(true), Variables: []*tfe.RunVariable{{Key: "size", Value: "3"}}})
+	wantChecks(0)
+	must(b.Admin.Workspaces.UpdateByID(t.Context(), b.w.ID, tfe.WorkspaceUpdateOptions{AssessmentsEnabled: new(true)}))(t)
 	wantChecks(1)
 	claimed := b.Claim(t, b.health().CheckingID, run.PlanPhase)
-	if len(claimed.Variables) != 1 {
+	if len(claimed.Variables) != 1 || claimed.Variables[0].Value != "2" {
 		t.Errorf("the check has the variables %+v", claimed.Variables)
 	}
 	wantRefusal(t, errorOf(b.Drift.Check(t.Context(), auth.System, b.w.ID)), "already in progress")

@@ -57,16 +57,14 @@ func (s *Service) StartDue(ctx context.Context) error {
 	var ids []string
 	err := s.DB.Select(ctx, &ids, selectDue+` ORDER BY COALESCE(h.started_at, 0) LIMIT $2`, store.Now(), maxChecks-busy)
 	for _, id := range ids {
-		failure := s.Workspaces.Hold(ctx, auth.System, id, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
-			if err := s.DB.Get(ctx, &id, selectDue+` AND w.id = $2`, store.Now(), id); err != nil {
+		err = errors.Join(err, s.Workspaces.Hold(ctx, auth.System, id, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
+			var stillDue bool
+			if err := s.DB.Get(ctx, &stillDue, `SELECT EXISTS (`+selectDue+` AND w.id = $2)`, store.Now(), id); err != nil || !stillDue {
 				return err
 			}
 			_, err := s.start(ctx, auth.System, w, "Scheduled drift check")
 			return err
-		})
-		if !fault.NotFound.Is(failure) { // It is no longer due.
-			err = errors.Join(err, failure)
-		}
+		}))
 	}
 	return err
 }

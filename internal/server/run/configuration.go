@@ -151,12 +151,3 @@ func (s *Service) configurationFor(ctx context.Context, w *workspace.Workspace, 
 	}
 	return &c, err
 }
-
-// markApplied makes a run's configuration the workspace's own if it was applied, or is a writer's
-// and needed no change. That of a destroy is not, since it may be empty.
-func (s *Service) markApplied(ctx context.Context, r *Run, last Status) error {
-	if r.Options.V.Destroy || last != Applied && (last != PlannedAndFinished || r.Kind != Normal) {
-		return nil
-	}
-	return s.DB.Exec(ctx, `UPDATE configuration_versions SET applied_at = $1 WHERE id = $2 AND (by_writer OR $3)`, store.Now(), r.ConfigurationID, last == Applied)
-}

@@ -164,7 +164,7 @@ func (s *Service) end(ctx context.Context, w *workspace.Workspace, r *Run, last 
 	if err := s.Accounts.RevokeAll(ctx, r.ID); err != nil {
 		return err
 	}
-	if err := s.DB.Exec(ctx, `DELETE FROM run_artifacts WHERE run_id = $1 AND name IN ($2, $3)`, r.ID, Files, runVariables); err != nil {
+	if err := s.DB.Exec(ctx, `DELETE FROM run_artifacts WHERE run_id = $1 AND name = $2`, r.ID, Files); err != nil {
 		return err
 	}
 	if err := s.markApplied(ctx, r, last.Status); err != nil {
