@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/google/uuid"
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/state"
 	"loam/internal/state/journal"
 	"loam/internal/text"
@@ -94,7 +94,7 @@ func (s *Session) checkBackup() hcl.Diagnostics {
 	if s.head.backup == "" || len(s.current.Objects) > 0 || !s.opts.Lock && s.opts.Operation == "" {
 		return nil
 	}
-	data, _ := os.ReadFile(s.head.backup) // without a readable backup there is nothing to say
+	data, _ := limit.State.ReadFile(s.head.backup) // without a readable backup there is nothing to say
 	backup, _ := Decode(data, s.opts.Cipher)
 	if backup == nil || len(backup.Objects) == 0 {
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/state"
 	"loam/internal/state/journal"
 )
@@ -84,7 +85,7 @@ func (s *Session) resume(folded *state.State) hcl.Diagnostics {
 // removeErrored deletes an errored.tfstate that says what has just been saved.
 func (s *Session) removeErrored() {
 	path := filepath.Join(s.opts.Dir, erroredFile)
-	data, _ := os.ReadFile(path) // as a rule there is none
+	data, _ := limit.State.ReadFile(path) // as a rule there is none
 	if errored, _ := Decode(data, s.opts.Cipher); errored != nil && errored.Lineage == s.current.Lineage && errored.Equal(s.current) {
 		_ = s.opts.Disk.Remove(path) // it does no harm if it stays
 	}

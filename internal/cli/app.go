@@ -28,7 +28,8 @@ const (
 
 // app is one run of the program.
 type app struct {
-	stdin          *bufio.Reader
+	stdin *bufio.Reader
+	// Nothing that is written to stdout or stderr can rewrite a terminal.
 	stdout, stderr io.Writer
 	// pendingLine is a read of stdin that was abandoned, and whose line the next question gets.
 	pendingLine chan lineRead
@@ -57,7 +58,7 @@ type app struct {
 }
 
 func newApp() *app {
-	a := &app{stdin: bufio.NewReader(os.Stdin), stdout: os.Stdout, stderr: os.Stderr, opts: defaultOptions(), reported: map[*hcl.Diagnostic]bool{}}
+	a := &app{stdin: bufio.NewReader(os.Stdin), stdout: guarded(os.Stdout), stderr: guarded(os.Stderr), opts: defaultOptions(), reported: map[*hcl.Diagnostic]bool{}}
 	a.dir = newWorkdir(a)
 	return a
 }

@@ -15,6 +15,7 @@ import (
 	"loam/internal/diag"
 	"loam/internal/engine"
 	"loam/internal/funcs"
+	"loam/internal/syntax"
 	"loam/internal/view/literal"
 )
 
@@ -148,7 +149,7 @@ func (c console) answer(source string) (string, hcl.Diagnostics) {
 		return consoleHelp, nil
 	}
 	c.app.dir.sources.Add(consoleFile, &hcl.File{Bytes: []byte(source)})
-	expr, diags := hclsyntax.ParseExpression([]byte(source), consoleFile, hcl.InitialPos)
+	expr, diags := syntax.Expression(consoleFile, source, hcl.InitialPos)
 	if diags.HasErrors() {
 		return "", diags
 	}

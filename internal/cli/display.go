@@ -8,11 +8,12 @@ import (
 	"syscall"
 
 	"github.com/hashicorp/hcl/v2"
-	"golang.org/x/term"
+	xterm "golang.org/x/term"
 
 	"loam/internal/diag"
 	"loam/internal/view"
 	"loam/internal/view/diff"
+	"loam/internal/view/term"
 )
 
 // report shows diagnostics at once. A command need not call it for those it returns.
@@ -66,7 +67,7 @@ func (a *app) closeView() {
 }
 
 func (a *app) viewOptions() view.Options {
-	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	width, _, _ := xterm.GetSize(int(os.Stdout.Fd()))
 	return view.Options{
 		Color:             a.colored(),
 		Width:             max(width, 0),
@@ -94,6 +95,17 @@ func (a *app) print(result string) hcl.Diagnostics {
 	return written(err)
 }
 
+// guarded lets colours through only where Loam draws any.
+func guarded(f *os.File) io.Writer { return term.Guard(f, term.Color(isTerminal(os.Stdout))) }
+
+// fileOut is standard output for the contents of a file, which must reach a pipe byte for byte.
+func (a *app) fileOut() io.Writer {
+	if isTerminal(os.Stdout) {
+		return a.stdout
+	}
+	return os.Stdout
+}
+
 // written reports a failure to write a result, unless its reader has only stopped listening.
 func written(err error) hcl.Diagnostics {
 	if errors.Is(err, syscall.EPIPE) {
@@ -110,4 +122,4 @@ func (a *app) colored() bool {
 // inAutomation reports whether hints about what to type next are unwanted.
 func inAutomation() bool { return os.Getenv("TF_IN_AUTOMATION") != "" }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+func isTerminal(f *os.File) bool { return xterm.IsTerminal(int(f.Fd())) }

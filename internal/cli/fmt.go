@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/diag"
 	"loam/internal/format"
+	"loam/internal/limit"
 )
 
 // The exit codes of fmt.
@@ -44,7 +45,7 @@ func (a *app) format(f *format.Formatter, targets []string, check bool) hcl.Diag
 	}
 	// A check prints only if it lists, and only if every file could be read.
 	var findings strings.Builder
-	if f.Out = a.stdout; check {
+	if f.Out = a.fileOut(); check {
 		f.Out, f.Write = &findings, false
 	}
 	diags := a.formatTargets(f, targets)
@@ -54,7 +55,8 @@ func (a *app) format(f *format.Formatter, targets []string, check bool) hcl.Diag
 	case check && f.Differed:
 		a.exitCode = exitUnformatted
 		if f.List {
-			a.printf("%s", &findings)
+			_, err := io.WriteString(a.fileOut(), findings.String())
+			return append(diags, written(err)...)
 		}
 	}
 	return diags
@@ -62,7 +64,7 @@ func (a *app) format(f *format.Formatter, targets []string, check bool) hcl.Diag
 
 func (a *app) formatTargets(f *format.Formatter, targets []string) (diags hcl.Diagnostics) {
 	if targets[0] == "-" {
-		raw, err := io.ReadAll(a.stdin)
+		raw, err := limit.Source.ReadAll(a.stdin)
 		if err != nil {
 			return diag.FromError("Cannot read standard input", err)
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"io"
 	"log/slog"
 	"os"
 	"runtime"
@@ -26,7 +25,7 @@ func startLogging() hcl.Diagnostics {
 	}
 	// The two share one logger, at the finer level. Providers filter their own logs.
 	options := &slog.HandlerOptions{Level: min(core, providers), ReplaceAttr: nameTraceLevel}
-	var out io.Writer = os.Stderr
+	out := guarded(os.Stderr)
 	if path := os.Getenv("TF_LOG_PATH"); path != "" {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"maps"
+	"os"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -91,5 +92,7 @@ func (a *app) printOutput(outputs map[string]state.Output, name string, format o
 		return diag.Errorf(diag.Nowhere, "Unsupported value for raw output",
 			"-raw prints only a string, a number or a bool, and %q is null or a collection. Use -json.", name)
 	}
-	return a.print(text.AsString())
+	a.view.Flush()
+	_, err = os.Stdout.WriteString(text.AsString()) // The one text that is not guarded.
+	return written(err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/plan"
 	"loam/internal/timing"
 )
@@ -73,7 +74,7 @@ func (a *app) readPlan(ctx context.Context, path string) (savedPlan, hcl.Diagnos
 		return savedPlan{}, diag.Errorf(diag.Nowhere, "Cannot read the plan",
 			"%s is a folder. To work in it, put -chdir=%s before the command.", path, path)
 	}
-	data, err := os.ReadFile(path)
+	data, err := limit.State.ReadFile(path)
 	if err != nil {
 		return savedPlan{}, diag.FromError("Cannot read the plan", err)
 	}

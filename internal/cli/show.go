@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"flag"
-	"os"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/backend"
 	"loam/internal/diag"
 	"loam/internal/explain"
+	"loam/internal/limit"
 	"loam/internal/plan"
 	"loam/internal/schema"
 	"loam/internal/state"
@@ -83,7 +83,7 @@ func (a *app) showFile(ctx context.Context, path string, asJSON bool) hcl.Diagno
 	if diags == nil {
 		return a.printPlan(saved, asJSON)
 	}
-	data, err := os.ReadFile(path)
+	data, err := limit.State.ReadFile(path)
 	if err != nil || plan.IsArchive(data) {
 		return diags
 	}

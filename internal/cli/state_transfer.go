@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"io"
-	"os"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/backend"
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/state"
 )
 
@@ -31,7 +30,7 @@ func (a *app) statePull(ctx context.Context, _ []string) hcl.Diagnostics {
 	}
 	data, err := session.State().Encode()
 	if err == nil {
-		_, err = a.stdout.Write(data)
+		_, err = a.fileOut().Write(data)
 	}
 	return written(err)
 }
@@ -74,9 +73,9 @@ func (a *app) readStateArgument(ctx context.Context, path string) (*state.State,
 	if diags != nil {
 		return nil, diags
 	}
-	read := os.ReadFile
+	read := limit.State.ReadFile
 	if path == "-" {
-		read = func(string) ([]byte, error) { return io.ReadAll(a.stdin) }
+		read = func(string) ([]byte, error) { return limit.State.ReadAll(a.stdin) }
 	}
 	data, err := read(path)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/syntax"
 	"loam/internal/text"
 )
 
@@ -91,6 +92,9 @@ func (c *Config) readFile(path string) hcl.Diagnostics {
 	}
 	if err != nil {
 		return diag.FromError("Cannot read the CLI configuration", err)
+	}
+	if diags := syntax.Check(path, src); diags != nil {
+		return diags
 	}
 	return c.parse(path, src)
 }

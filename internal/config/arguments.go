@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/syntax"
 )
 
 // constant sets *into to the value of an argument that may refer to nothing,
@@ -79,7 +80,7 @@ func (d *decoder) native(expr hcl.Expression) hcl.Expression {
 	if diags.HasErrors() || value.Type() != cty.String {
 		return expr
 	}
-	parsed, diags := hclsyntax.ParseExpression([]byte(value.AsString()), expr.Range().Filename, insideQuotes(expr))
+	parsed, diags := syntax.Expression(expr.Range().Filename, value.AsString(), insideQuotes(expr))
 	if !d.add(diags) {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"loam/internal/diag"
+	"loam/internal/text"
 )
 
 // extensions lists the endings of configuration files, each with the ending that hides it.
@@ -72,7 +73,7 @@ func readFolder(dir string, at hcl.Range) (map[string][]byte, hcl.Diagnostics) {
 		if _, hidden := slices.BinarySearch(names, stem+hiddenBy); stem == "" || hidden && hiddenBy != "" {
 			continue
 		}
-		files[name], err = readFile(filepath.Join(dir, name))
+		files[name], err = text.ReadFile(filepath.Join(dir, name))
 		diags = append(diags, diag.FromError("Failed to read file", err)...)
 	}
 	if i := slices.IndexFunc(names, isStackFile); i >= 0 {

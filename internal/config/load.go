@@ -12,10 +12,8 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/limit"
 )
-
-// maxDepth bounds the nesting of module calls, so that a module that calls itself is an error.
-const maxDepth = 64
 
 // Loader reads configurations. It parses each folder once, and is not safe
 // for concurrent use. The zero Loader reads local modules that need no variables.
@@ -102,10 +100,12 @@ type builder struct {
 	report
 	loader *Loader
 	// saved stands in for the disk, if it is set.
-	saved   *savedFolders
-	seen    map[*Module]bool
-	unmet   hcl.Diagnostics
-	tooDeep bool
+	saved *savedFolders
+	seen  map[*Module]bool
+	unmet hcl.Diagnostics
+	// calls and declarations measure the tree so far, and tooLarge is set once it has passed a limit.
+	calls, declarations int
+	tooLarge            bool
 }
 
 func (b *builder) build(root folder) (*Tree, hcl.Diagnostics) {
@@ -128,6 +128,7 @@ func (b *builder) build(root folder) (*Tree, hcl.Diagnostics) {
 func (b *builder) grow(t *Tree, loaded folder, static *scope, depth int) {
 	t.Module, t.Children = loaded.module, map[string]*Tree{}
 	t.fillSlots()
+	b.declarations += len(t.Variables) + len(t.Locals) + len(t.Outputs) + len(t.Resources)
 	if !b.seen[t.Module] {
 		b.seen[t.Module] = true
 		b.add(loaded.diags)
@@ -138,12 +139,7 @@ func (b *builder) grow(t *Tree, loaded folder, static *scope, depth int) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Calls)) {
 		child := &Tree{Path: t.Path.Child(name), Parent: t, Call: t.Calls[name]}
-		if depth == maxDepth && !b.tooDeep {
-			b.tooDeep = true
-			b.errorf(child.Call.Range, "Modules are nested too deeply",
-				"This call lies more than %d modules deep. Look for a module that calls itself, directly or through others.", maxDepth)
-		}
-		if b.tooDeep {
+		if !b.admit(child.Call, depth) {
 			return
 		}
 		if found, ok := b.find(child, static); ok {
@@ -151,6 +147,25 @@ func (b *builder) grow(t *Tree, loaded folder, static *scope, depth int) {
 			b.grow(child, found, newScope(b.loader, child, static), depth+1)
 		}
 	}
+}
+
+// admit reports whether the tree may grow by one more call, and says once why not.
+func (b *builder) admit(call *ModuleCall, depth int) bool {
+	b.calls++
+	switch {
+	case b.tooLarge:
+	case depth == limit.ModuleDepth:
+		b.errorf(call.Range, "Modules are nested too deeply",
+			"This call lies more than %d modules deep. Look for a module that calls itself, directly or through others.", limit.ModuleDepth)
+	case b.calls > limit.ModuleCalls || b.declarations > limit.Declarations:
+		b.errorf(call.Range, "Too many modules",
+			"With this call the configuration passes the limit of %d module calls or %d declarations. A module counts again for each call that leads to it.",
+			limit.ModuleCalls, limit.Declarations)
+	default:
+		return true
+	}
+	b.tooLarge = true
+	return false
 }
 
 // find sets the source and version of a call, and loads its folder.

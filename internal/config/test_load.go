@@ -14,6 +14,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/text"
 )
 
 // DefaultTestDir is where test files are looked for, besides the root's folder. It need not exist.
@@ -54,7 +55,7 @@ func (l *Loader) LoadTests(root *Tree, testDir string) ([]*TestFile, hcl.Diagnos
 }
 
 func (l *Loader) loadTest(file *TestFile) hcl.Diagnostics {
-	src, err := readFile(file.Path)
+	src, err := text.ReadFile(file.Path)
 	if err != nil {
 		return diag.FromError("Cannot read a test file", err)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/diag"
+	"loam/internal/syntax"
+	"loam/internal/text"
 )
 
 // VarFlag is one -var NAME=VALUE or, if File is set, one -var-file PATH.
@@ -95,11 +97,11 @@ func (v *Values) readFlag(flag string) hcl.Diagnostics {
 }
 
 func (v *Values) readFile(path string) hcl.Diagnostics {
-	src, err := readFile(path)
+	src, err := text.ReadFile(path)
 	if err != nil {
 		return diag.FromError("Failed to read variables file", err)
 	}
-	file, diags := parse(path, src)
+	file, diags := syntax.File(path, src)
 	if diags.HasErrors() {
 		return diags
 	}
@@ -203,7 +205,7 @@ func (v *Variable) Parse(text, source string) (Input, hcl.Diagnostics) {
 	if !v.Declared || v.Type.IsPrimitiveType() {
 		return input, nil
 	}
-	expr, diags := hclsyntax.ParseExpression([]byte(text), "<value for var."+v.Name+">", hcl.InitialPos)
+	expr, diags := syntax.Expression("<value for var."+v.Name+">", text, hcl.InitialPos)
 	if !diags.HasErrors() {
 		input.Value, diags = expr.Value(nil)
 	}

@@ -49,7 +49,7 @@ func (w *walk) expand(r *eval.Resource) (blocks []*block, ok bool) {
 		if r.Expr() != nil {
 			b.shared = scope.Context(r.Refs)
 		}
-		expansion, diags := scope.Expand(r.Repetition, b.shared)
+		expansion, diags := scope.Repeat(r.Repetition, b.shared, r.Config.Range)
 		ok, b.unknown = w.report(diags) && ok, expansion.Unknown
 		b.instances = make([]instance, len(expansion.List))
 		for i, each := range expansion.List {

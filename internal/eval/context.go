@@ -11,6 +11,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/fast"
+	"loam/internal/limit"
 	"loam/internal/mark"
 )
 
@@ -147,7 +148,7 @@ func Collect(kind addr.KeyKind, instances map[addr.Key]cty.Value, absent cty.Val
 	case addr.IntKeys:
 		var elements []cty.Value
 		for key, value := range instances {
-			if key.Kind == kind && key.Int < MaxInstances {
+			if key.Kind == kind && key.Int < limit.Instances {
 				for len(elements) <= key.Int {
 					elements = append(elements, cty.UnknownVal(value.Type()))
 				}

@@ -10,11 +10,9 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/mark"
 )
-
-// MaxInstances bounds one count, so that a slip fails at once instead of filling the memory.
-const MaxInstances = 1_000_000
 
 // Instance is one repetition of a block.
 type Instance struct {
@@ -54,6 +52,21 @@ func (i Instance) Context(declaration *hcl.EvalContext) *hcl.EvalContext {
 
 // Former is an instance that only the state remembers, so that each.value is lost.
 func Former(key addr.Key) Instance { return Instance{Key: key, Value: cty.DynamicVal} }
+
+// Repeat is Expand for the instances that a run goes on to work with, which count towards its limit.
+func (s *Scope) Repeat(r Repetition, ctx *hcl.EvalContext, block hcl.Range) (Instances, hcl.Diagnostics) {
+	if s.table.instances.Load() <= limit.Instances {
+		instances, diags := s.Expand(r, ctx)
+		if s.table.instances.Add(int64(len(instances.List))) <= limit.Instances {
+			return instances, diags
+		}
+	}
+	// Every later block fails in the same words, which are shown once.
+	s.table.excess.CompareAndSwap(nil, &block)
+	return Instances{Unknown: true}, diag.Errorf(*s.table.excess.Load(), "Too many instances",
+		"With this block the configuration passes the limit of %d instances of resources and modules. "+
+			"Its count or for_each is multiplied by those of the modules around it.", limit.Instances)
+}
 
 // Expand evaluates a repetition.
 func (s *Scope) Expand(r Repetition, ctx *hcl.EvalContext) (Instances, hcl.Diagnostics) {
@@ -123,8 +136,8 @@ func countedInstances(value cty.Value) (_ Instances, problem string) {
 		return Instances{Unknown: true}, ""
 	}
 	n, accuracy := count.AsBigFloat().Int64()
-	if accuracy != big.Exact || n < 0 || n > MaxInstances {
-		return Instances{}, fmt.Sprintf("must be a whole number from 0 to %d", MaxInstances)
+	if accuracy != big.Exact || n < 0 || n > limit.Instances {
+		return Instances{}, fmt.Sprintf("must be a whole number from 0 to %d", limit.Instances)
 	}
 	list := make([]Instance, n)
 	for i := range list {

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -52,6 +53,9 @@ type Table struct {
 	// scopes and functions are indexed by module.
 	scopes    [][]*Scope
 	functions []*hcl.EvalContext
+	// instances counts those made so far, and excess is the block that made one too many.
+	instances atomic.Int64
+	excess    atomic.Pointer[hcl.Range]
 }
 
 // Scope is one instance of a module.
@@ -153,7 +157,7 @@ func (t *Table) Evaluate(node Node) hcl.Diagnostics {
 }
 
 func (s *Scope) call(call *Call) hcl.Diagnostics {
-	instances, diags := s.Expand(call.Repetition, s.Context(call.Refs))
+	instances, diags := s.Repeat(call.Repetition, s.Context(call.Refs), call.Config.Range)
 	e := s.calls[call]
 	e.Instances = instances
 	for _, instance := range instances.List {

@@ -1,6 +1,7 @@
 // Package fast evaluates expressions and converts values with the results of
 // hcl and cty, but without their quadratic costs. Each shortcut covers only
 // calls that succeed, and leaves errors and doubtful cases to the libraries.
+// Its only errors of its own are for strings and numbers that are past a limit.
 package fast
 
 import (
@@ -48,7 +49,7 @@ func isLeaf(expr hclsyntax.Expression) bool {
 	case *hclsyntax.LiteralValueExpr, *hclsyntax.ScopeTraversalExpr:
 		return true
 	case *hclsyntax.TemplateExpr:
-		return !slices.ContainsFunc(e.Parts, func(part hclsyntax.Expression) bool { return !isLeaf(part) })
+		return !joins(e) && !slices.ContainsFunc(e.Parts, func(part hclsyntax.Expression) bool { return !isLeaf(part) })
 	}
 	return false
 }
@@ -99,18 +100,24 @@ func (c *compiler) compile(expr hclsyntax.Expression) part {
 		return c.parent(&n, false, &n.Collection, &n.Key)
 	case *hclsyntax.UnaryOpExpr:
 		n := *e
-		return c.parent(&n, false, &n.Val)
+		return bound(c.parent(&n, false, &n.Val))
 	case *hclsyntax.BinaryOpExpr:
 		n := *e
+		if n.Op.Type == cty.Number {
+			return bound(c.parent(&n, true, &n.LHS, &n.RHS))
+		}
 		return c.parent(&n, true, &n.LHS, &n.RHS)
 	case *hclsyntax.TemplateWrapExpr:
 		n := *e
 		return c.parent(&n, false, &n.Wrapped)
 	case *hclsyntax.TemplateJoinExpr:
 		n := *e
-		return c.parent(&n, false, &n.Tuple)
+		return bound(c.parent(&n, false, &n.Tuple))
 	case *hclsyntax.TemplateExpr:
 		n := *e
+		if joins(e) {
+			return bound(c.parent(&n, false, cloneSlots(&n.Parts)...))
+		}
 		return c.parent(&n, false, cloneSlots(&n.Parts)...)
 	case *hclsyntax.TupleConsExpr:
 		n := *e

@@ -14,6 +14,9 @@ func Convert(v cty.Value, ty cty.Type) (cty.Value, error) {
 	if ty == cty.DynamicPseudoType || v.Type().Equals(ty.WithoutOptionalAttributesDeep()) {
 		return v, nil
 	}
+	if err := checkNumerals(v, ty); err != nil {
+		return cty.NilVal, err
+	}
 	if result, ok := convertValue(v, ty); ok {
 		return result, nil
 	}

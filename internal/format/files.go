@@ -13,6 +13,7 @@ import (
 
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/limit"
 	"loam/internal/text"
 )
 
@@ -78,7 +79,7 @@ func (f *Formatter) folder(dir string) hcl.Diagnostics {
 }
 
 func (f *Formatter) file(path string) hcl.Diagnostics {
-	raw, err := os.ReadFile(path)
+	raw, err := limit.Source.ReadFile(path)
 	if err != nil {
 		return diag.FromError("Cannot read "+path, err)
 	}

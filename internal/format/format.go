@@ -8,12 +8,17 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"loam/internal/syntax"
 )
 
 // Source returns src aligned and indented, with labels in quotes, lone
 // interpolations unwrapped and old type names brought up to date. Line
 // endings, comments and heredocs stay as they are.
 func Source(name string, src []byte) ([]byte, hcl.Diagnostics) {
+	if diags := syntax.Check(name, src); diags != nil {
+		return nil, diags
+	}
 	file, diags := hclwrite.ParseConfig(src, name, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, diags

@@ -1,6 +1,7 @@
 package funcs
 
 import (
+	"errors"
 	"reflect"
 
 	"github.com/hashicorp/hcl/v2"
@@ -11,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"loam/internal/fast"
+	"loam/internal/limit"
 )
 
 func conversionFuncs() map[string]function.Function {
@@ -40,7 +42,9 @@ func toFunc(want cty.Type) function.Function {
 		},
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			result, err := fast.Convert(args[0], want)
-			if err != nil {
+			if errors.Is(err, limit.ErrNumber) {
+				return cty.NilVal, function.NewArgError(0, err)
+			} else if err != nil {
 				return cty.NilVal, conversionError(args[0], want)
 			}
 			return result, nil

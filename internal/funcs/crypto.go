@@ -1,6 +1,7 @@
 package funcs
 
 import (
+	"bytes"
 	"crypto/md5"
 	"crypto/rsa"
 	"crypto/sha1"
@@ -8,7 +9,6 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -20,6 +20,8 @@ import (
 	"github.com/zclconf/go-cty/cty/gocty"
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/crypto/ssh"
+
+	"loam/internal/limit"
 )
 
 func cryptoFuncs() map[string]function.Function {
@@ -60,8 +62,15 @@ func (d digest) ofFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sum, err := d.of(f)
-	return sum, errors.Join(err, f.Close())
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		return d.of(f) // It has an end, so it needs no limit.
+	}
+	data, err := limit.String.Read(f)
+	if err != nil {
+		return "", err
+	}
+	return d.of(bytes.NewReader(data))
 }
 
 func rsaDecrypt(args []cty.Value) (cty.Value, error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
+
+	"loam/internal/limit"
 )
 
 func encodingFuncs() map[string]function.Function {
@@ -64,7 +66,7 @@ func base64Gunzip(s string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the decoded bytes are not gzip data: %w", err)
 	}
-	data, err := io.ReadAll(r)
+	data, err := limit.String.ReadAll(r)
 	return string(data), err
 }
 

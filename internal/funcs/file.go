@@ -3,7 +3,6 @@ package funcs
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,8 @@ import (
 	"github.com/mitchellh/go-homedir"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"loam/internal/limit"
 )
 
 func fileFuncs() map[string]function.Function {
@@ -56,7 +57,7 @@ func readFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(f)
+	data, err := limit.String.Read(f)
 	return data, errors.Join(err, f.Close())
 }
 

@@ -6,6 +6,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"loam/internal/limit"
 )
 
 var (
@@ -15,8 +17,12 @@ var (
 
 // guard makes the errors of fn fit to show. Libraries quote their arguments in
 // errors, and panic on some numbers, such as the logarithm of a negative one.
-func guard(fn function.Function) function.Function {
+// It also holds arguments and results to the limits. The forecast may be nil.
+func guard(fn function.Function, forecast forecast) function.Function {
 	s := spec(cty.DynamicPseudoType, fn.Params(), func(args []cty.Value) (cty.Value, error) {
+		if err := checkLimits(args, forecast); err != nil {
+			return cty.NilVal, err
+		}
 		result, err := fn.Call(args)
 		if _, panicked := errors.AsType[function.PanicError](err); panicked {
 			return cty.NilVal, errUndefined
@@ -24,7 +30,10 @@ func guard(fn function.Function) function.Function {
 		if err != nil && mayShowSecret(err, fn, args) {
 			return cty.NilVal, hide(err)
 		}
-		return result, err
+		if err != nil {
+			return cty.NilVal, err
+		}
+		return result, limit.Primitive(result)
 	})
 	for i, p := range s.Params {
 		s.Params[i] = acceptAll(p)
@@ -33,6 +42,18 @@ func guard(fn function.Function) function.Function {
 		s.VarParam = new(acceptAll(*p))
 	}
 	return function.New(s)
+}
+
+func checkLimits(args []cty.Value, forecast forecast) error {
+	for i, arg := range args {
+		if err := limit.Primitive(arg); err != nil {
+			return function.NewArgError(i, err)
+		}
+	}
+	if forecast == nil {
+		return nil
+	}
+	return forecast(args)
 }
 
 func acceptAll(p function.Parameter) function.Parameter {

@@ -7,6 +7,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"loam/internal/limit"
 )
 
 func stringFuncs() map[string]function.Function {
@@ -61,11 +63,17 @@ func startsWithFunc() function.Function {
 func replace(args []cty.Value) (cty.Value, error) {
 	s, search, replacement := args[0].AsString(), args[1].AsString(), args[2].AsString()
 	if len(search) < 2 || search[0] != '/' || search[len(search)-1] != '/' {
+		if err := stringOf(float64(strings.Count(s, search)) * float64(len(replacement))); err != nil {
+			return cty.NilVal, err
+		}
 		return cty.StringVal(strings.ReplaceAll(s, search, replacement)), nil
 	}
 	pattern, err := regexp.Compile(search[1 : len(search)-1])
 	if err != nil {
 		return cty.NilVal, err
+	}
+	if most := int(limit.String) / max(len(replacement), 1); len(s) >= most && len(pattern.FindAllStringIndex(s, most+1)) > most {
+		return cty.NilVal, limit.ErrString
 	}
 	return cty.StringVal(pattern.ReplaceAllString(s, replacement)), nil
 }

@@ -46,7 +46,7 @@ func Table(opts Options) map[string]function.Function {
 var fixedTable = sync.OnceValue(func() map[string]function.Function {
 	table := map[string]function.Function{}
 	for name, fn := range unguarded() {
-		register(table, name, guard(fn))
+		register(table, name, guard(fn, forecasts[name]))
 	}
 	// Their arguments are expressions, whose errors are already fit to show.
 	register(table, "try", tryfunc.TryFunc)

@@ -14,17 +14,21 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"loam/internal/fast"
+	"loam/internal/limit"
+	"loam/internal/syntax"
 )
 
 const depthVariable = "TF_TEMPLATE_RECURSION_DEPTH"
 
-var errTooDeep = errors.New("templates call each other too deeply; end the recursion or raise " + depthVariable)
+var errTooDeep = fmt.Errorf("templates call each other too deeply, or more than %d times; end the recursion, or raise %s for more depth", limit.TemplateCalls, depthVariable)
 
 // renderer defines the template functions for one depth of nesting.
 type renderer struct {
 	table  map[string]function.Function
 	parsed *sync.Map // template to hcl.Expression
 	depth  int
+	// calls counts the renderings under the outermost template, which one goroutine does.
+	calls *int
 }
 
 // template identifies a parse by its text too, since an apply may rewrite a file.
@@ -88,11 +92,15 @@ func (r renderer) renderString(source, vars cty.Value) (cty.Value, error) {
 }
 
 func (r renderer) render(t template, vars cty.Value) (cty.Value, error) {
-	limit, err := strconv.Atoi(cmp.Or(os.Getenv(depthVariable), "1024"))
+	deepest, err := strconv.Atoi(cmp.Or(os.Getenv(depthVariable), "1024"))
 	if err != nil {
 		return cty.NilVal, fmt.Errorf("%s must be a whole number", depthVariable)
 	}
-	if r.depth > limit {
+	if r.depth == 0 {
+		r.calls = new(int)
+	}
+	// Depth alone would let a template that calls itself twice run for ever.
+	if *r.calls++; r.depth > deepest || *r.calls > limit.TemplateCalls {
 		return cty.NilVal, errTooDeep
 	}
 	expr, err := r.parse(t)
@@ -124,7 +132,10 @@ func (r renderer) parse(t template) (hcl.Expression, error) {
 	if expr, ok := cached.(hcl.Expression); ok {
 		return expr, nil
 	}
-	expr, diags := hclsyntax.ParseTemplate([]byte(t.source), t.name, hcl.InitialPos)
+	if err := limit.Source.Check(int64(len(t.source))); err != nil {
+		return nil, fmt.Errorf("%s: %w", t.name, err)
+	}
+	expr, diags := syntax.Template(t.name, t.source)
 	if diags.HasErrors() {
 		return nil, diags
 	}

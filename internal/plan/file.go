@@ -16,6 +16,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/config"
+	"loam/internal/limit"
 	"loam/internal/schema"
 	"loam/internal/state"
 	"loam/internal/version"
@@ -185,6 +186,9 @@ func DecodeFile(data []byte) (*File, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
+	if err := limit.Zip(archive); err != nil {
+		return nil, err
+	}
 	head, err := readHeader(archive)
 	if err != nil {
 		return nil, err
@@ -246,7 +250,7 @@ func readAll(archive fs.FS, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer member.Close()
-	return io.ReadAll(member)
+	return limit.State.ReadAll(member)
 }
 
 func damaged(err error) error { return fmt.Errorf("it is damaged (%w); make a new plan", err) }

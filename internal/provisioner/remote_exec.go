@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"strconv"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"loam/internal/limit"
 	"loam/internal/schema"
 )
 
@@ -64,7 +64,7 @@ func readScripts(config cty.Value) ([]string, error) {
 	}
 	scripts := make([]string, len(paths))
 	for i, path := range paths {
-		content, err := os.ReadFile(path)
+		content, err := limit.String.ReadFile(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the script: %w", err)
 		}

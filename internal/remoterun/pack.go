@@ -15,6 +15,7 @@ import (
 
 	slug "github.com/hashicorp/go-slug"
 
+	"loam/internal/limit"
 	"loam/internal/text"
 )
 
@@ -66,7 +67,7 @@ func pack(root string) ([]byte, error) {
 // ignoreAgain applies a .terraformignore that has a byte order mark, which go-slug misreads, so that it
 // would upload what was meant to stay. Its rules can only be run on a folder, so one of empty files is made.
 func ignoreAgain(root string, names []string) ([]string, error) {
-	raw, err := os.ReadFile(filepath.Join(root, ignoreFile))
+	raw, err := limit.Source.ReadFile(filepath.Join(root, ignoreFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return names, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"loam/internal/addr"
+	"loam/internal/limit"
 	"loam/internal/version"
 )
 
@@ -53,6 +54,9 @@ func marshal(v any) ([]byte, error) {
 
 // Decode reads a state file, which must already be UTF-8 and decrypted.
 func Decode(data []byte) (*State, error) {
+	if err := limit.JSON(data, limit.StateNesting); err != nil {
+		return nil, fmt.Errorf("the state is not valid: %w", err)
+	}
 	var file fileJSON
 	err := jsonv2.Unmarshal(data, &file)
 	switch {

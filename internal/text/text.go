@@ -3,11 +3,12 @@ package text
 
 import (
 	"fmt"
-	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"loam/internal/limit"
 )
 
 // Decode drops a byte order mark and turns UTF-16 that has one into UTF-8.
@@ -20,9 +21,9 @@ func Decode(raw []byte) ([]byte, error) {
 	return decoded, err
 }
 
-// ReadFile reads a file and decodes it as Decode does.
+// ReadFile reads a file that people write, within limit.Source, and decodes it as Decode does.
 func ReadFile(path string) ([]byte, error) {
-	raw, err := os.ReadFile(path)
+	raw, err := limit.Source.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

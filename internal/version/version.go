@@ -3,8 +3,8 @@ package version
 
 import "os"
 
-// Loam is the version of this program.
-const Loam = "1.0.0"
+// Loam is the version of this program. A release build sets it with -ldflags -X.
+var Loam = "1.0.0"
 
 // LanguageEnv names the variable that replaces the language levels, so that a
 // team can try Loam without editing a pinned required_version.

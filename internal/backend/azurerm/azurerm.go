@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -22,6 +21,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 // Type declares the azurerm backend.
@@ -159,7 +159,7 @@ func (s *store) Read(ctx context.Context, workspace string) (backend.Stored, err
 	var data []byte
 	reply, err := s.blob(workspace).DownloadStream(ctx, nil)
 	if err == nil {
-		data, err = io.ReadAll(reply.Body)
+		data, err = limit.State.ReadAll(reply.Body)
 		err = errors.Join(err, reply.Body.Close())
 	}
 	if err != nil && !bloberror.HasCode(err, bloberror.BlobNotFound) {

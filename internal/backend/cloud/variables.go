@@ -6,11 +6,11 @@ import (
 
 	tfe "github.com/hashicorp/go-tfe"
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/syntax"
 )
 
 // AddVariables gives the variables of root that inputs lacks the values that a
@@ -69,7 +69,7 @@ func variableValue(v *tfe.Variable) (cty.Value, hcl.Diagnostics) {
 		return cty.StringVal(v.Value), nil
 	}
 	value := cty.DynamicVal
-	expr, diags := hclsyntax.ParseExpression([]byte(v.Value+"\n"), "", hcl.InitialPos) // a heredoc needs the newline
+	expr, diags := syntax.Expression("", v.Value+"\n", hcl.InitialPos) // a heredoc needs the newline
 	if !diags.HasErrors() {
 		value, diags = expr.Value(nil)
 	}

@@ -9,13 +9,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 
 	"github.com/hashicorp/consul/api"
 
 	"loam/internal/backend"
+	"loam/internal/limit"
 )
 
 const (
@@ -108,7 +108,7 @@ func decompress(value []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(r)
+	return limit.State.ReadAll(r)
 }
 
 func compress(data []byte) ([]byte, error) {

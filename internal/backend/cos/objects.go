@@ -8,12 +8,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/tencentyun/cos-go-sdk-v5"
 
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 // sumHeader holds the hex MD5 of an object. The peers refuse one without it.
@@ -63,7 +63,7 @@ func (s *store) get(ctx context.Context, purpose, name string) (data []byte, err
 			return err
 		}
 		sum = resp.Header.Get(sumHeader)
-		data, err = io.ReadAll(resp.Body)
+		data, err = limit.State.ReadAll(resp.Body)
 		return errors.Join(err, resp.Body.Close())
 	})
 	switch {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -19,6 +18,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 const jsonType = "application/json"
@@ -111,7 +111,7 @@ func (c *client) send(req *http.Request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	body, err := io.ReadAll(resp.Body)
+	body, err := limit.State.ReadAll(resp.Body)
 	return reply{resp.StatusCode, resp.Header, body}, errors.Join(err, resp.Body.Close())
 }
 

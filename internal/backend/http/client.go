@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -22,6 +21,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 const maxQuoted = 300
@@ -118,7 +118,7 @@ func (c *client) do(ctx context.Context, to endpoint, body []byte) (reply, error
 	if err != nil {
 		return reply{}, failure(to, err)
 	}
-	answer, err := io.ReadAll(resp.Body)
+	answer, err := limit.State.ReadAll(resp.Body)
 	return reply{resp.StatusCode, answer}, errors.Join(err, resp.Body.Close())
 }
 

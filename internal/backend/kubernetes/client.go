@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 // client speaks the API's plain JSON: the generated clients would slow every start of the program.
@@ -111,7 +111,7 @@ func (c *client) do(ctx context.Context, purpose, method string, address *url.UR
 	} else if err != nil {
 		return c.credentials.Unanswered(call, err)
 	}
-	body, err := io.ReadAll(response.Body)
+	body, err := limit.State.ReadAll(response.Body)
 	if err := errors.Join(err, response.Body.Close()); err != nil {
 		return c.credentials.Unanswered(call, err)
 	}

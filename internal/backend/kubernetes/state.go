@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -17,6 +16,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/limit"
 )
 
 // A state is compressed and cut into parts that each fit a Secret: NAME, then
@@ -78,7 +78,7 @@ func unpack(packed []byte) ([]byte, error) {
 		return nil, err
 	}
 	reader.Multistream(false) // a part of an older, longer state may follow
-	return io.ReadAll(reader)
+	return limit.State.ReadAll(reader)
 }
 
 func pack(data []byte) ([][]byte, error) {

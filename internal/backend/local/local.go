@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/backend"
+	"loam/internal/limit"
 	"loam/internal/state/disk"
 )
 
@@ -131,7 +132,7 @@ func readFile(path string) ([]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		data, err := os.ReadFile(path)
+		data, err := limit.State.ReadFile(path)
 		after, gone := os.Stat(path)
 		if gone == nil && (!before.Mode().IsRegular() || os.SameFile(before, after) && before.ModTime().Equal(after.ModTime())) {
 			return data, err

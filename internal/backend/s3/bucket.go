@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"loam/internal/backend"
+	"loam/internal/limit"
 )
 
 // bucket reads and writes objects with the configured ACL, tags and encryption.
@@ -83,7 +83,7 @@ func (b *bucket) get(ctx context.Context, key string) (backend.Stored, error) {
 	} else if err != nil {
 		return backend.Stored{}, err
 	}
-	data, err := io.ReadAll(out.Body)
+	data, err := limit.State.ReadAll(out.Body)
 	return backend.Stored{Data: data, Revision: backend.Revision(aws.ToString(out.ETag))}, errors.Join(err, out.Body.Close())
 }
 

@@ -7,13 +7,12 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hcldec"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/backend"
 	"loam/internal/diag"
 	"loam/internal/mark"
+	"loam/internal/syntax"
 	"loam/internal/text"
 )
 
@@ -151,7 +150,7 @@ func (c Config) override(to choice, argument string) hcl.Diagnostics {
 	}
 	value := cty.StringVal(raw)
 	if !setting.Type.IsPrimitiveType() {
-		expr, diags := hclsyntax.ParseExpression([]byte(raw), "", hcl.InitialPos)
+		expr, diags := syntax.Expression("", raw, hcl.InitialPos)
 		if !diags.HasErrors() {
 			value, diags = expr.Value(nil)
 		}
@@ -171,10 +170,7 @@ func (c Config) overrideFromFile(to choice, path string) hcl.Diagnostics {
 	if err != nil {
 		return diag.Errorf(diag.Nowhere, invalidSettings, "-backend-config takes NAME=VALUE or a file, and the file cannot be read: %s.", err)
 	}
-	file, diags := hclsyntax.ParseConfig(src, path, hcl.InitialPos)
-	if strings.HasSuffix(path, ".json") {
-		file, diags = hcljson.Parse(src, path)
-	}
+	file, diags := syntax.File(path, src)
 	if diags.HasErrors() {
 		return diags
 	}

@@ -15,12 +15,8 @@ import (
 	"strings"
 
 	"github.com/ulikunitz/xz"
-)
 
-// The most that one archive may hold.
-const (
-	MaxBytes   int64 = 4 << 30
-	MaxEntries       = 100_000
+	"loam/internal/limit"
 )
 
 // formats lists the kinds of archive by the endings of their names.
@@ -38,7 +34,7 @@ func ArchiveFormat(name string) string {
 
 // Unpack extracts an archive into the new folder dest. On an error it removes dest.
 func Unpack(archive, format, dest string) error {
-	return (&unpacker{maxBytes: MaxBytes, maxEntries: MaxEntries}).unpack(archive, format, dest)
+	return (&unpacker{maxBytes: int64(limit.Archive), maxEntries: limit.ArchiveEntries}).unpack(archive, format, dest)
 }
 
 type unpacker struct {
@@ -75,6 +71,9 @@ func (u *unpacker) readZip(archive string) error {
 		return err
 	}
 	defer func() { _ = reader.Close() }()
+	if err := limit.Zip(&reader.Reader); err != nil {
+		return err
+	}
 	for _, file := range reader.File {
 		content, err := file.Open()
 		if err != nil {
@@ -175,7 +174,7 @@ func (u *unpacker) addFile(name string, mode fs.FileMode, content io.Reader) err
 	}
 	n, err := io.Copy(file, io.LimitReader(content, u.maxBytes-u.bytes+1))
 	if u.bytes += n; u.bytes > u.maxBytes {
-		err = fmt.Errorf("it holds more than %d bytes", u.maxBytes)
+		err = fmt.Errorf("it holds more than %s", limit.Size(u.maxBytes))
 	}
 	return errors.Join(err, file.Close())
 }

@@ -12,13 +12,13 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/install/disk"
+	"loam/internal/syntax"
 	"loam/internal/text"
 )
 
@@ -64,11 +64,11 @@ func Read(path string) (File, hcl.Diagnostics) {
 // Parse reads the text of a lock file.
 func Parse(src []byte, filename string) (File, hcl.Diagnostics) {
 	f := File{}
-	syntax, diags := hclsyntax.ParseConfig(src, filename, hcl.InitialPos)
+	parsed, diags := syntax.File(filename, src)
 	if diags.HasErrors() {
 		return f, diags
 	}
-	content, diags := syntax.Body.Content(&hcl.BodySchema{
+	content, diags := parsed.Body.Content(&hcl.BodySchema{
 		Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"address"}}},
 	})
 	for _, block := range content.Blocks {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"loam/internal/install/disk"
+	"loam/internal/limit"
 )
 
 // bucket is a store of objects: S3 or Google Cloud Storage.
@@ -34,8 +34,8 @@ func (f fetcher) fetchBucket(ctx context.Context, open bucketOpener, r request, 
 	if err != nil {
 		return err
 	}
-	if len(keys) == 0 || len(keys) > disk.MaxEntries {
-		return fmt.Errorf("the bucket has %d objects below %q; a module has from 1 to %d", len(keys), prefix, disk.MaxEntries)
+	if len(keys) == 0 || len(keys) > limit.ArchiveEntries {
+		return fmt.Errorf("the bucket has %d objects below %q; a module has from 1 to %d", len(keys), prefix, limit.ArchiveEntries)
 	}
 	for _, key := range keys {
 		if err := saveObject(ctx, b, key, strings.TrimPrefix(key, prefix), dest); err != nil {

@@ -4,12 +4,15 @@ import (
 	"archive/zip"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/mod/sumdb/dirhash"
+
+	"loam/internal/limit"
 )
 
 // archiveScheme marks the hash of a zip, where "h1:" marks that of a package's files.
@@ -73,6 +76,9 @@ func hashArchiveContent(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = archive.Close() }()
+	if err := limit.Zip(&archive.Reader); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
 	var names []string
 	for _, file := range archive.File {
 		if !file.Mode().IsDir() {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"loam/internal/install/disk"
+	"loam/internal/limit"
 )
 
 const (
@@ -40,9 +40,9 @@ func Save(body io.Reader, dest string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, http.MaxBytesReader(nil, io.NopCloser(body), disk.MaxBytes))
+	_, err = io.Copy(file, http.MaxBytesReader(nil, io.NopCloser(body), int64(limit.Archive)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		err = fmt.Errorf("the download exceeds %d bytes: %w", disk.MaxBytes, err)
+		err = fmt.Errorf("the download exceeds %s: %w", limit.Archive, err)
 	}
 	return errors.Join(err, file.Close())
 }

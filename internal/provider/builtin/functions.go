@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/schema"
+	"loam/internal/syntax"
 )
 
 func signatures() map[string]*schema.Function {
@@ -42,7 +42,7 @@ func (b *builtin) CallFunction(_ context.Context, name string, args []cty.Value)
 }
 
 func decodeVariables(text string) (cty.Value, error) {
-	file, diags := hclsyntax.ParseConfig([]byte(text), "content", hcl.InitialPos)
+	file, diags := syntax.File("content", []byte(text))
 	if diags.HasErrors() {
 		return cty.NilVal, fmt.Errorf("invalid syntax: %s", diags.Error())
 	}
