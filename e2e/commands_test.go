@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -195,19 +194,30 @@ func descend(value any, path []string) (any, bool) {
 
 // unpack FILE prints the members of a zip archive, such as a plan, with base64 strings decoded too.
 func unpack(ts *testscript.TestScript, args []string) {
-	archive, err := zip.OpenReader(ts.MkAbs(args[0]))
+	content, err := unpackArchive(ts.MkAbs(args[0]))
 	ts.Check(err)
+	_, err = ts.Stdout().Write(bytes.ToValidUTF8(content, []byte("?")))
+	ts.Check(err)
+}
+
+func unpackArchive(path string) (all []byte, err error) {
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return nil, err
+	}
 	defer archive.Close()
 	for _, member := range archive.File {
 		content, err := fs.ReadFile(archive, member.Name)
-		ts.Check(err)
+		if err != nil {
+			return nil, err
+		}
 		for _, quoted := range regexp.MustCompile(`"[A-Za-z0-9+/]+=*"`).FindAll(content, -1) {
 			var decoded []byte
 			if json.Unmarshal(quoted, &decoded) == nil {
 				content = append(content, decoded...)
 			}
 		}
-		_, err = io.WriteString(ts.Stdout(), string(bytes.ToValidUTF8(content, []byte("?")))+"\n")
-		ts.Check(err)
+		all = append(append(all, content...), '\n')
 	}
+	return all, nil
 }

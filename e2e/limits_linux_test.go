@@ -69,8 +69,14 @@ func (e excess) try(t *testing.T, program string) {
 	cmd := f.command("sh", "-c", script)
 	out, _ := cmd.CombinedOutput()
 	said := strings.Join(strings.Fields(string(out)), " ")
-	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
-	t.Logf("%s of CPU, %d MiB", cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), peak)
+	if start := strings.Index(said, "Error: "); start > 0 { // Before it, init lists the modules.
+		said = said[start:]
+	}
+	// Some kernels do not count Go's heap against ulimit -d.
+	if peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10; peak > memoryMiB {
+		t.Errorf("it took %d MiB", peak)
+	}
+	t.Logf("%s of CPU", cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 	if cmd.ProcessState.ExitCode() <= 0 || strings.Contains(said, "goroutine ") || !regexp.MustCompile(e.want).MatchString(said) || len(said) > 4000 {
 		t.Errorf("want a short error that matches %q; got %s and %d bytes:\n%.1500s", e.want, cmd.ProcessState, len(said), said)
 	}
@@ -175,7 +181,7 @@ func hugeValues() map[string]excess {
 		"replace by a pattern": {files: output(`replace(` + megabyte + `, "/ /", ` + megabyte + `)`), want: long},
 		"join":                 {files: output(`join(` + megabyte + `, range(1000))`), want: long},
 		"gunzip":               {files: output(`base64gunzip(file("z"))`).with(files{"z": bomb}), want: "main.tf line 3.*limit of 256 MiB"},
-		"doubled string":       {files: doubling(`"x"`, `"${PREVIOUS}${PREVIOUS}"`), command: "validate", want: long},
+		"doubled string":       {files: doubling(`format("%33s", "")`, `"${PREVIOUS}${PREVIOUS}"`), command: "validate", want: long},
 		"squared number":       {files: doubling("10", "PREVIOUS * PREVIOUS"), want: number},
 		"exponent":             {files: output("1e600000000"), want: number},
 		"negative exponent":    {files: output("1e-600000000"), want: number},

@@ -41,6 +41,8 @@ type app struct {
 	view view.View
 	// lost is the secrets without a mark that the command has come across, for the view to hide.
 	lost secret.Lost
+	// told is the secrets that errors and logs must not repeat.
+	told secret.Told
 	// messageFile is the file of -json-into.
 	messageFile *os.File
 	// dir is how commands reach the working directory.
@@ -84,7 +86,7 @@ func (a *app) run(args []string) int {
 	}
 	line, diags := parseCommandLine(args)
 	if !diags.HasErrors() {
-		diags = append(startLogging(), a.dir.enter(line.chdir)...)
+		diags = append(startLogging(&a.told), a.dir.enter(line.chdir)...)
 	}
 	switch {
 	case diags.HasErrors():

@@ -78,6 +78,7 @@ func (a *app) viewOptions() view.Options {
 		Concise:           a.opts.concise,
 		ShowSensitive:     a.opts.showSensitive,
 		Lost:              &a.lost,
+		Told:              &a.told,
 		InAutomation:      inAutomation(),
 		Notes:             a.planNotes(),
 	}

@@ -11,12 +11,13 @@ import (
 
 	"loam/internal/diag"
 	"loam/internal/version"
+	"loam/internal/view/secret"
 )
 
 const levelTrace = slog.LevelDebug - 4
 
 // startLogging points the default logger where TF_LOG and its relatives say. Without them it is silent.
-func startLogging() hcl.Diagnostics {
+func startLogging(told *secret.Told) hcl.Diagnostics {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	core, coreOn := logLevel("TF_LOG_CORE")
 	providers, providersOn := logLevel("TF_LOG_PROVIDER")
@@ -33,6 +34,7 @@ func startLogging() hcl.Diagnostics {
 		}
 		out = file
 	}
+	out = told.Filter(out)
 	if strings.EqualFold(os.Getenv("TF_LOG"), "json") {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(out, options)))
 	} else {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"loam/internal/addr"
+	"loam/internal/limit"
 	"loam/internal/mark"
 	"loam/internal/version"
 )
@@ -187,7 +188,7 @@ func TestLimitsAndLaterFeaturesAreNamed(t *testing.T) {
 		}
 	}
 	enter(t, "-- a.tf --")
-	if err := os.Truncate("a.tf", maxFileSize+1); err != nil {
+	if err := os.Truncate("a.tf", int64(limit.Source)+1); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "large file", strings.Contains(onlyError(t), "limit of 64 MiB"), true)

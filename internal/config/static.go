@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/fast"
 	"loam/internal/mark"
 )
 
@@ -77,7 +78,7 @@ func (s *scope) eval(expr hcl.Expression) (cty.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	value, more := expr.Value(ctx)
+	value, more := fast.Compile(expr).Value(ctx)
 	return value, append(diags, more...)
 }
 

@@ -6,6 +6,8 @@
 package engine
 
 import (
+	"github.com/zclconf/go-cty/cty"
+
 	"loam/internal/addr"
 	"loam/internal/config"
 	"loam/internal/event"
@@ -30,5 +32,7 @@ type Engine struct {
 	Events event.Sink
 	// Observe, unless it is nil, is shown each object before an event tells of it, so that a view can learn what to hide.
 	Observe func(schema.Set, addr.Resource, plan.Value)
+	// Confide, unless it is nil, is shown each value that a provider may see, with the paths of its secrets.
+	Confide func(cty.Value, []cty.Path)
 	Mocks   Mocks
 }

@@ -161,7 +161,7 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return plan.Value{}, diags
 	}
-	config, more := inst.evaluate()
+	config, more := w.evaluate(inst)
 	if diags = append(diags, more...); diags.HasErrors() {
 		return plan.Value{}, diags
 	}
@@ -172,9 +172,10 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 }
 
 // evaluate gives the value of the instance's body, which must be fit to be stored.
-func (inst *instance) evaluate() (plan.Value, hcl.Diagnostics) {
+func (w *walk) evaluate(inst *instance) (plan.Value, hcl.Diagnostics) {
 	marked, diags := inst.Body.Value(inst.ctx)
 	value, sensitive, ephemeral := mark.Split(marked)
+	w.confide(inst.Body.Schema, value, sensitive, ephemeral)
 	if inst.Addr.Mode == addr.Ephemeral {
 		return plan.Value{Value: value, Sensitive: sensitive}, diags
 	}

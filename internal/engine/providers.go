@@ -11,6 +11,7 @@ import (
 	"loam/internal/diag"
 	"loam/internal/eval"
 	"loam/internal/graph"
+	"loam/internal/mark"
 	"loam/internal/provider"
 )
 
@@ -48,7 +49,8 @@ func (w *walk) configureProvider(p *eval.Provider) bool {
 			if !w.report(diags) {
 				return false
 			}
-			config, _ := marked.UnmarkDeep()
+			config, sensitive, ephemeral := mark.Split(marked)
+			w.confide(p.Body.Schema, config, sensitive, ephemeral)
 			if w.deferring && !config.IsWhollyKnown() {
 				w.leaveUnconfigured(p)
 				return true

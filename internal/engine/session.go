@@ -177,7 +177,17 @@ func (s *session) observe(at addr.Object, o object) (idKey, id string) {
 	if s.Observe != nil && o.exists() {
 		s.Observe(s.program.Schemas, at.Resource, o.planValue())
 	}
+	if s.Confide != nil && o.exists() {
+		s.Confide(o.Value, o.Sensitive)
+	}
 	return o.id()
+}
+
+// confide shows a configuration to Confide. Its secrets are the marked paths, and what its schema names.
+func (s *session) confide(shape *schema.Block, config cty.Value, marked ...[]cty.Path) {
+	if s.Confide != nil {
+		s.Confide(config, slices.Concat(append(marked, shape.SensitivePaths(config), shape.WriteOnlyPaths(config))...))
+	}
 }
 
 // walk is one pass over the program, with a table of its own.

@@ -129,6 +129,7 @@ func (e *bodyEvaluation) dynamic(block *Block, ctx *hcl.EvalContext, from origin
 	if e.report(diags); diags.HasErrors() {
 		return nil, false
 	}
+	reported := len(e.diags)
 	iterate := func(key, value cty.Value) {
 		inner := ctx.NewChild()
 		inner.Variables = map[string]cty.Value{block.Iterator: cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})}
@@ -140,6 +141,9 @@ func (e *bodyEvaluation) dynamic(block *Block, ctx *hcl.EvalContext, from origin
 		for key, value := range collection.Elements() {
 			iterate(key, value)
 		}
+	}
+	if len(marks) > 0 {
+		copy(e.diags[reported:], diag.Conceal(e.diags[reported:]))
 	}
 	if len(all) > 0 {
 		e.report(block.problems)

@@ -1,7 +1,7 @@
 // Package fast evaluates expressions and converts values with the results of
 // hcl and cty, but without their quadratic costs. Each shortcut covers only
 // calls that succeed, and leaves errors and doubtful cases to the libraries.
-// Its only errors of its own are for strings and numbers that are past a limit.
+// It departs from them only to refuse a value that is past a limit, and to keep secrets out of the errors of a loop.
 package fast
 
 import (

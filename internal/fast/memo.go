@@ -2,11 +2,14 @@ package fast
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/diag"
 )
 
 // A memo travels in a variable whose name no expression can spell.
@@ -110,14 +113,26 @@ type loop struct {
 }
 
 func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	if !l.hasMemo {
-		return l.stock.Value(ctx)
-	}
 	n := *l.stock
-	n.CollExpr = evaluate(n.CollExpr, ctx).replay(n.CollExpr)
-	inner := ctx.NewChild()
-	addMemo(inner, l.memoName)
-	return n.Value(inner)
+	collection := evaluate(n.CollExpr, ctx)
+	n.CollExpr = collection.replay(n.CollExpr)
+	if l.hasMemo {
+		ctx = ctx.NewChild()
+		addMemo(ctx, l.memoName)
+	}
+	v, diags := n.Value(ctx)
+	if len(diags) > 0 && (collection.value.IsMarked() || slices.ContainsFunc(diags, quotesSecretKey)) {
+		diags = diag.Conceal(diags)
+	}
+	return v, diags
+}
+
+func quotesSecretKey(d *hcl.Diagnostic) bool {
+	if d.Summary != diag.DuplicateKey || d.Expression == nil {
+		return false
+	}
+	key, _ := d.Expression.Value(d.EvalContext) // It had no errors a moment ago.
+	return key.IsMarked()
 }
 
 // ordered turns a set into a list, because cty sorts a set each time it is iterated.

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
@@ -11,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"loam/internal/diag"
 	"loam/internal/fast"
 	"loam/internal/funcs"
 )
@@ -50,7 +52,8 @@ func agree(t *testing.T, about func() string, stock, got func() result) {
 	var w, g result
 	for range 200 {
 		w, g = attempt(stock), attempt(got)
-		if w.report == "panic" || w.report == g.report && w.value.RawEquals(g.value) {
+		same := w.report == g.report || w.report != "" && strings.Contains(g.report, diag.Concealed)
+		if w.report == "panic" || same && w.value.RawEquals(g.value) {
 			return
 		}
 	}

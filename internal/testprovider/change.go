@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"time"
 
@@ -108,6 +109,11 @@ func (s *server) ApplyResourceChange(_ context.Context, req *pb.ApplyResourceCha
 func (s *server) create(object fields, password string) (fields, error) {
 	if err := s.misbehave("create", object); err != nil {
 		return nil, err
+	}
+	if object.text("fail") == "gossip" {
+		said := fmt.Sprintln("told", *s.token.Load(), object.text("value"), object.text("secret"), password)
+		log.Print("[DEBUG] ", said)
+		return nil, errors.New(said)
 	}
 	if !object["size"].IsKnown() {
 		object["size"] = cty.NumberIntVal(1)

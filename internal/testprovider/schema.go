@@ -73,7 +73,8 @@ func objectSchema(blocks ...*pb.SchemaNestedBlock) *pb.Schema {
 		optional("parent", tftypes.String), // an id, which must exist and cannot be deleted while in use
 		computed("region", tftypes.String),
 		computed("revision", tftypes.Number),
-		// create, update or delete; one of these with _crash; create_partial; inconsistent; defer; or validate
+		// create, update or delete; one of these with _crash; create_partial; inconsistent; defer; validate;
+		// or gossip, which logs what it was given and repeats it in an error
 		optional("fail", tftypes.String),
 		optional("delay_ms", tftypes.Number),
 		// A change writes its process id to NAME.waiting in $SIM_DIR, then waits for the file NAME there or for a stop.

@@ -21,7 +21,7 @@ type server struct {
 	pb.ProviderServer
 	legacy, protocol5 bool
 	described         atomic.Bool
-	region            atomic.Pointer[string]
+	region, token     atomic.Pointer[string]
 	stop              sync.Once
 	stopped           chan struct{}
 }
@@ -36,6 +36,7 @@ func (s *server) ConfigureProvider(_ context.Context, req *pb.ConfigureProviderR
 	}
 	region := cmp.Or(decode(req.Config, providerType).text("region"), "default")
 	s.region.Store(&region)
+	s.token.Store(new(decode(req.Config, providerType).text("token")))
 	appendLine("calls", "configure", region)
 	return &pb.ConfigureProviderResponse{}, nil
 }

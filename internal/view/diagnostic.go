@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hcled"
 
 	"loam/internal/diag"
-	"loam/internal/view/secret"
 )
 
 const (
@@ -59,7 +58,7 @@ func Describe(diags hcl.Diagnostics, opts Options) []*Diagnostic {
 	if len(diags) > 0 {
 		files := opts.files()
 		for _, d := range sorted(diags) {
-			described = append(described, describe(d, files, opts.lost()))
+			described = append(described, describe(d, files, opts))
 		}
 	}
 	return described
@@ -125,11 +124,15 @@ func about(d *hcl.Diagnostic) diag.About {
 	return found
 }
 
-func describe(d *hcl.Diagnostic, files map[string]*hcl.File, lost *secret.Lost) *Diagnostic {
+func describe(d *hcl.Diagnostic, files map[string]*hcl.File, opts Options) *Diagnostic {
 	if relayed, ok := d.Extra.(relayedExtra); ok {
 		return relayed.Diagnostic
 	}
-	out := &Diagnostic{Severity: severityError, Summary: lost.Redact(d.Summary), Detail: lost.Redact(d.Detail), Address: about(d).Address}
+	redact := opts.redact
+	if about(d).FailedCondition { // Its message has no secret, unless its author released one with nonsensitive.
+		redact = opts.lost().Redact
+	}
+	out := &Diagnostic{Severity: severityError, Summary: redact(d.Summary), Detail: redact(d.Detail), Address: about(d).Address}
 	if d.Severity == hcl.DiagWarning {
 		out.Severity = severityWarning
 	}
@@ -150,7 +153,7 @@ func describe(d *hcl.Diagnostic, files map[string]*hcl.File, lost *secret.Lost) 
 		if _, narrow := d.Extra.(diag.Narrow); narrow {
 			out.Snippet.narrow()
 		}
-		out.Snippet.Values, out.Snippet.Call = statements(d, lost), callOf(d)
+		out.Snippet.Values, out.Snippet.Call = statements(d, opts.lost()), callOf(d)
 	}
 	return out
 }

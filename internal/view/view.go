@@ -74,6 +74,8 @@ type Options struct {
 	InAutomation bool
 	// Lost is the secrets without a mark to hide, as the command comes to know them. It may be nil.
 	Lost *secret.Lost
+	// Told is the secrets to take out of diagnostics and provisioners' output. It may be nil.
+	Told *secret.Told
 	// Notes adds comment lines to a plan.
 	Notes diff.Notes
 }

@@ -67,6 +67,12 @@ func (l *Lost) add(text string, vague bool) {
 	}
 }
 
+func (l *Lost) has(text string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.equal[text]
+}
+
 // Empty reports whether there is nothing to hide.
 func (l *Lost) Empty() bool {
 	if l == nil {
