@@ -40,7 +40,7 @@ func TestNoSecretGetsOut(t *testing.T) {
 			}
 			content, err := os.ReadFile(filepath.Join(f.dir, name))
 			switch ext := filepath.Ext(name); {
-			case name == ".terraform/terraform.tfstate": // It is where init keeps the backend's settings.
+			case strings.HasSuffix(name, ".terraform/terraform.tfstate"): // It is where init keeps the backend's settings.
 				report(name, anySecret, regexp.MustCompile(`hush-never-backend[\w-]*`).ReplaceAll(content, nil))
 			case ext == ".plan":
 				content, err = unpackArchive(filepath.Join(f.dir, name))

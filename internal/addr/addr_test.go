@@ -138,6 +138,24 @@ func FuzzTargetsReadBack(f *testing.F) {
 	})
 }
 
+func FuzzProvidersReadBack(f *testing.F) {
+	for _, written := range []string{"aws", "Example.com:8443/a/b", `module.m.provider["example.com/a/b"].east["k"]`} {
+		f.Add(written)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		if p, err := ParseProvider(written); err == nil {
+			if again, err := ParseProvider(p.String()); err != nil || again != p {
+				t.Errorf("%q printed as %q, which reads as %v, %v", written, p, again, err)
+			}
+		}
+		if p, err := ParseProviderInstance(written); err == nil {
+			if again, err := ParseProviderInstance(p.String()); err != nil || again != p {
+				t.Errorf("%q printed as %q, which reads as %v, %v", written, p, again, err)
+			}
+		}
+	})
+}
+
 func FuzzKeysReadBack(f *testing.F) {
 	for _, key := range []string{"", `"]`, `\`, "${x}", "$${x}", "%{", "\x00\n", "é😀", "a.b"} {
 		f.Add(key)

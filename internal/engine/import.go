@@ -208,7 +208,7 @@ func (p *planner) importObject(inst *instance, target *importTarget) (*entry, bo
 	e := &entry{at: at, previous: inst.at, loaded: true, current: found}
 	// What the configuration hides stays hidden from the start, so that hiding it is no change.
 	if inst.Body != nil {
-		config, _ := p.evaluate(inst) // its errors come when it is planned
+		config, _ := p.evaluateBody(inst) // its errors come when it is planned
 		e.current = newObject(inst.Schema, e.current.Object, config.Sensitive)
 	}
 	var ok bool

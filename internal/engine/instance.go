@@ -161,7 +161,7 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return plan.Value{}, diags
 	}
-	config, more := w.evaluate(inst)
+	config, more := w.evaluateBody(inst)
 	if diags = append(diags, more...); diags.HasErrors() {
 		return plan.Value{}, diags
 	}
@@ -171,8 +171,8 @@ func (w *walk) configure(inst *instance) (plan.Value, hcl.Diagnostics) {
 	return config, append(diags, inst.locate(more)...)
 }
 
-// evaluate gives the value of the instance's body, which must be fit to be stored.
-func (w *walk) evaluate(inst *instance) (plan.Value, hcl.Diagnostics) {
+// evaluateBody gives the value of the instance's body, which must be fit to be stored.
+func (w *walk) evaluateBody(inst *instance) (plan.Value, hcl.Diagnostics) {
 	marked, diags := inst.Body.Value(inst.ctx)
 	value, sensitive, ephemeral := mark.Split(marked)
 	w.confide(inst.Body.Schema, value, sensitive, ephemeral)

@@ -97,7 +97,7 @@ func (v *validator) resource(r *eval.Resource) bool {
 	if r.Addr.Mode == addr.Ephemeral {
 		inst.scope.Set(r, cty.DynamicVal.Mark(mark.Ephemeral))
 	}
-	_, diags := v.evaluate(inst)
+	_, diags := v.evaluateBody(inst)
 	diags = slices.Concat(diags, inst.testBefore(), inst.testAfter(inst.unknownObject()))
 	for _, p := range r.Provisioners {
 		diags = append(diags, validateProvisioner(inst, p)...)
@@ -119,7 +119,7 @@ func (v *validator) askAbout(r *eval.Resource, scope *eval.Scope, each eval.Inst
 	}
 	inst := &instance{block: &block{Resource: r, scope: scope}, each: each}
 	inst.ctx = inst.context()
-	config, _ := v.evaluate(inst) // Its diagnostics were reported.
+	config, _ := v.evaluateBody(inst) // Its diagnostics were reported.
 	return locate(running.ValidateResource(v.ctx, inst.kind(), config.Value), r.Body, r.Addr.String())
 }
 

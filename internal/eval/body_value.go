@@ -54,8 +54,11 @@ func (e *bodyEvaluation) argument(argument Argument, ctx *hcl.EvalContext) cty.V
 	e.report(diags)
 	converted, err := fast.Convert(value, argument.accepts)
 	if err != nil {
-		e.report(diag.Errorf(argument.Range(), "Incorrect attribute value type",
-			"The value does not suit %q: %s.", argument.Name, diag.Describe(err)))
+		problem := diag.Describe(err)
+		if value.IsMarked() && !value.Type().IsPrimitiveType() { // the details may quote keys
+			problem = argument.accepts.FriendlyNameForConstraint() + " is required"
+		}
+		e.report(diag.Errorf(argument.Range(), "Incorrect attribute value type", "The value does not suit %q: %s.", argument.Name, problem))
 		return cty.UnknownVal(argument.accepts.WithoutOptionalAttributesDeep())
 	}
 	e.report(dropped.Subject{Name: argument.Name}.Attributes(argument.Source, value, argument.accepts))

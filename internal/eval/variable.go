@@ -124,7 +124,7 @@ func (v *Variable) wrongType(given config.Input, err error) hcl.Diagnostics {
 	if given.Range != v.Range {
 		source = fmt.Sprintf("%s:%d", given.Range.Filename, given.Range.Start.Line)
 	}
-	if v.Config.Sensitive || given.Value.ContainsMarked() { // the details may quote keys
+	if v.Config.Sensitive || v.Config.Ephemeral || given.Value.ContainsMarked() { // the details may quote keys
 		problem = v.Config.Type.FriendlyNameForConstraint() + " is required"
 	}
 	return diag.Errorf(v.Range, "Invalid value for input variable", "The value from %s does not suit %s: %s.", source, v.Address(), problem)

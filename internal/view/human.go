@@ -43,7 +43,7 @@ func (h *human) Diagnostics(diags hcl.Diagnostics) {
 		return
 	}
 	for _, g := range groups {
-		text := describe(g.first, files, h.opts.lost()).text(g.more, h.color, h.opts.width())
+		text := describe(g.first, files, h.opts).text(g.more, h.color, h.opts.width())
 		if g.first.Severity == hcl.DiagError {
 			h.printTo(h.stderr, text)
 		} else {

@@ -129,6 +129,8 @@ func (j *jsonView) Applied(destroy bool) {
 func (j *jsonView) Outputs(outputs map[string]state.Output) {
 	shown := make(map[string]jsonOutput, len(outputs))
 	for name, o := range outputs {
+		// The stream is a log, so an output that holds a lost secret is hidden as a sensitive one is.
+		o.Sensitive = o.Sensitive || j.opts.lost().Mark(o.Value).ContainsMarked()
 		entry := jsonOutput{Sensitive: o.Sensitive, Deprecated: o.Deprecated, Type: jsonout.Type(o.Value.Type())}
 		if !o.Sensitive || j.opts.ShowSensitive {
 			entry.Value = jsonout.Value(o.Value)

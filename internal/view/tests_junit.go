@@ -74,7 +74,7 @@ func junitCaseOf(file *result.File, run *result.Run, opts Options) junitCase {
 	var text strings.Builder
 	files := opts.files()
 	for _, d := range run.Diags {
-		text.WriteString(describe(d, files, opts.lost()).text(0, false, opts.width()))
+		text.WriteString(describe(d, files, opts).text(0, false, opts.width()))
 	}
 	detail := &junitDetail{Text: text.String()}
 	switch first := slices.IndexFunc(run.Diags, func(d *hcl.Diagnostic) bool { return d.Severity == hcl.DiagError }); run.Status {
