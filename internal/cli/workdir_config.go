@@ -82,17 +82,7 @@ func (w *workdir) givenInputs(root *config.Module) (config.Inputs, hcl.Diagnosti
 	}
 	inputs, diags := values.For(root)
 	maps.Copy(inputs, w.prompted)
-	for name, input := range inputs {
-		w.confide(root.Variables[name], input)
-	}
 	return inputs, w.keepWarnings(diags)
-}
-
-// confide notes a secret variable, which a provisioner may find in the environment, or a provider's function be given.
-func (w *workdir) confide(v *config.Variable, input config.Input) {
-	if v != nil && (v.Sensitive || v.Ephemeral) {
-		w.app.told.Add(input.Value)
-	}
 }
 
 // knownInputs is givenInputs, with the variables of a workspace on a server beneath them.
@@ -137,6 +127,5 @@ func (w *workdir) prompt(ctx context.Context, v *config.Variable) (input config.
 	}
 	input, diags = v.Parse(answer, "the prompt")
 	w.prompted[v.Name] = input
-	w.confide(v, input)
 	return input, true, diags
 }

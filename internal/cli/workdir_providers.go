@@ -156,6 +156,6 @@ func (w *workdir) engine(ctx context.Context, tree *config.Tree, s *state.State)
 		Parallelism: w.app.opts.parallelism,
 		Events:      w.app.view.Event,
 		Observe:     w.app.lost.Notice,
-		Confide:     w.app.told.AddParts,
+		Confide:     w.app.told.Add,
 	}, diags
 }

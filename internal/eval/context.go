@@ -205,6 +205,6 @@ func (s *Scope) Eval(source hcl.Expression, extra map[string]cty.Value) (cty.Val
 	}
 	ctx := s.Context(expr.Refs).NewChild()
 	ctx.Variables = extra
-	value, diags := source.Value(ctx)
+	value, diags := fast.Compile(source).Value(ctx)
 	return value, append(c.diags, diags...)
 }

@@ -12,8 +12,7 @@ import (
 // errors and logs, and provisioners in their output. It is safe for concurrent use. A nil Told is empty.
 type Told struct{ texts Lost }
 
-// Add takes note of all of a value.
-func (t *Told) Add(v cty.Value) {
+func (t *Told) addWhole(v cty.Value) {
 	texts(plain(v), nil, true, true, func(text string) {
 		if !t.texts.has(text) {
 			t.texts.add(text, isWord(text))
@@ -21,15 +20,15 @@ func (t *Told) Add(v cty.Value) {
 	})
 }
 
-// AddParts takes note of what a value without marks has at some paths.
-func (t *Told) AddParts(v cty.Value, paths []cty.Path) {
+// Add takes note of what a value without marks has at some paths.
+func (t *Told) Add(v cty.Value, paths []cty.Path) {
 	if len(paths) == 0 {
 		return
 	}
 	for _, part := range cty.DeepValues(mark.Sensitive.At(v, paths)) {
 		if part.IsMarked() {
 			unmarked, _ := part.UnmarkDeep()
-			t.Add(unmarked)
+			t.addWhole(unmarked)
 		}
 	}
 }
