@@ -22,11 +22,6 @@ func File(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	if isJSON(name) {
 		return json.Parse(src, name)
 	}
-	// A leading comment would swallow such a file, and a plan would destroy all that it declares.
-	if !bytes.ContainsRune(src, '\n') && bytes.ContainsRune(bytes.TrimSpace(src), '\r') {
-		return &hcl.File{Body: hcl.EmptyBody()}, diag.Errorf(hcl.Range{Filename: name, Start: hcl.InitialPos, End: hcl.InitialPos},
-			"Unsupported line endings", "The lines of this file end in a lone carriage return. Save it with LF or CRLF.")
-	}
 	return hclsyntax.ParseConfig(src, name, hcl.InitialPos)
 }
 
@@ -46,10 +41,17 @@ func Template(name, src string) (hclsyntax.Expression, hcl.Diagnostics) {
 	return hclsyntax.ParseTemplate([]byte(src), name, hcl.InitialPos)
 }
 
-// Check is for a file that another parser reads.
+// Check is what File does before it parses, for a file that another parser reads.
 func Check(name string, src []byte) hcl.Diagnostics {
 	if isJSON(name) {
 		return measureJSON(name, src)
+	}
+	// A leading comment would swallow such a file, and a plan would destroy all that it declares.
+	if !bytes.ContainsRune(src, '\n') && bytes.ContainsRune(bytes.TrimSpace(src), '\r') {
+		diags := diag.Errorf(hcl.Range{Filename: name, Start: hcl.InitialPos, End: hcl.InitialPos},
+			"Unsupported line endings", "The lines of this file end in a lone carriage return. Save it with LF or CRLF.")
+		diags[0].Extra = diag.Narrow{} // The whole file is one line.
+		return diags
 	}
 	return measure(hclsyntax.LexConfig, name, src, hcl.InitialPos)
 }
