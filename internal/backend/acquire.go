@@ -118,7 +118,7 @@ func (s *Session) writeFailed() bool {
 func (s *Session) release() hcl.Diagnostics {
 	id, lease := s.lock.ID, s.lease
 	s.lock.ID, s.lease = "", nil
-	if id != "" && s.store.Type.StaysLockedIfUnsaved && s.writeFailed() {
+	if id != "" && s.lock.Lease == nil && s.store.Type.StaysLockedIfUnsaved && s.writeFailed() {
 		lease.abandon()
 		return diag.Warningf(diag.Nowhere, "The workspace stays locked",
 			"Its state could not be saved, so nothing else should run on it yet. When you are ready to save it, free the lock with:\n  loam force-unlock %s", id)
@@ -128,6 +128,9 @@ func (s *Session) release() hcl.Diagnostics {
 		defer timing.Start(s.ctx, timing.Backend, "unlock")()
 		if err := s.store.Unlock(s.ctx, s.workspace, id); err != nil {
 			lease.abandon()
+			if s.lock.Lease != nil {
+				return diag.Warningf(diag.Nowhere, "The lock was not released", "%s.\n\nThe server frees it when its lease runs out.", sentence(err))
+			}
 			return diag.Errorf(diag.Nowhere, "Error releasing the state lock",
 				"%s.\n\nIf the lock is still held, the next command in this folder takes it back. From elsewhere, run:\n  loam force-unlock %s", sentence(err), id)
 		}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"loam/internal/backend/loamv1"
 )
 
 // DefaultWorkspace always exists, unless the backend's Type says otherwise.
@@ -45,6 +47,12 @@ type Backend interface {
 type Pacer interface {
 	// SnapshotGap is the least time between snapshots, if any are wanted.
 	SnapshotGap(workspace string) (gap time.Duration, wanted bool)
+}
+
+// Keeper is a Backend whose server may keep journals.
+type Keeper interface {
+	// Journals returns nil if it does not.
+	Journals(ctx context.Context, workspace string) *loamv1.Client
 }
 
 // Revision is a store's own name for one version of a state, such as an ETag.

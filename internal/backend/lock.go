@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"loam/internal/backend/loamv1"
 	"loam/internal/version"
 )
 
@@ -59,6 +60,8 @@ type Lock struct {
 	ID string
 	// Lost is closed if the connection that holds the lock ends. It is nil for other kinds of lock.
 	Lost <-chan struct{}
+	// Lease is set if the server takes the journal, and frees the lock by itself should this process vanish.
+	Lease *loamv1.Lease
 }
 
 // LockedError says that another holds the lock.

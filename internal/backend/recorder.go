@@ -26,6 +26,9 @@ func (s *Session) Intend(call state.Call) error {
 		return err
 	}
 	err := s.record(journal.Record{Intent: &call})
+	if err == nil && s.lock.Lease != nil {
+		err = s.lock.Lease.Check() // the answer may have been long in coming
+	}
 	if err != nil {
 		_ = s.Finish(call, state.Edit{}) // the call will not be made, so it is not in doubt
 	}
@@ -47,12 +50,21 @@ func (s *Session) mayStart() error {
 	default:
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return cmp.Or(s.halted, s.broken)
+	err := cmp.Or(s.halted, s.broken)
+	s.mu.Unlock()
+	if err == nil && s.lock.Lease != nil {
+		return s.lock.Lease.Check()
+	}
+	return err
 }
 
 func (s *Session) record(record journal.Record) error {
-	batch, err := s.add(record)
+	batch, parcel, err := s.add(record)
+	return cmp.Or(s.sync(record, batch, err), s.deliver(parcel))
+}
+
+// sync waits until the disk has a record's batch, unless there is an error already.
+func (s *Session) sync(record journal.Record, batch *journal.Batch, err error) error {
 	if batch != nil {
 		end := timing.Start(s.ctx, timing.Backend, "sync the journal")
 		err = batch.Wait()
@@ -72,20 +84,21 @@ func (s *Session) record(record journal.Record) error {
 	return err
 }
 
-// add puts a record in the state and in the journal, in one order. The state
+// add puts a record in the state and in the journals, in one order. The state
 // takes it even if the journal cannot, since a snapshot may still succeed.
-func (s *Session) add(record journal.Record) (*journal.Batch, error) {
+func (s *Session) add(record journal.Record) (*journal.Batch, *journal.Parcel, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record.Edit = s.current.Trim(record.Edit)
 	if record.Edit.Empty() && record.Intent == nil && record.Finish == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	if s.writer == nil && s.broken == nil {
 		if err := s.startJournal(); err != nil {
 			s.broken = err
 		}
 	}
+	s.startStream()
 	if !record.Edit.Empty() {
 		s.current.Apply(record.Edit)
 		s.edits++
@@ -101,9 +114,9 @@ func (s *Session) add(record journal.Record) (*journal.Batch, error) {
 		}
 	}
 	if s.writer == nil {
-		return nil, s.broken
+		return nil, s.send(record), s.broken
 	}
-	return s.writer.Add(record, room), nil
+	return s.writer.Add(record, room), s.send(record), nil
 }
 
 // announce names a snapshot in the journal before it is written. If that
@@ -111,9 +124,12 @@ func (s *Session) add(record journal.Record) (*journal.Batch, error) {
 // work, and a journal that does not know it is kept, not misapplied.
 func (s *Session) announce(base journal.Base) {
 	s.mu.Lock()
-	writer := s.writer
+	writer, parcel := s.writer, s.send(journal.Record{Base: &base})
 	s.mu.Unlock()
 	if writer != nil {
 		_ = writer.Add(journal.Record{Base: &base}, 0).Wait()
+	}
+	if parcel != nil {
+		_ = parcel.Wait()
 	}
 }

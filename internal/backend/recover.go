@@ -39,6 +39,9 @@ func (s *Session) recoverJournal() hcl.Diagnostics {
 			"%s holds the work of an apply that did not end, but cannot be read: %s.\n\n"+
 				"To go on without that work, move the file away, and import whatever the state lacks.", path, err)
 	}
+	if err := s.noteServerFold(found); err != nil {
+		return diag.Errorf(diag.Nowhere, "Cannot recover the journal", "%s holds the work of an apply that did not end, but %s.", path, err)
+	}
 	s.found = found
 	if folded, ok := found.Fold(s.head.state, s.head.hash); ok {
 		diags = append(diags, s.resume(folded)...)
@@ -61,8 +64,7 @@ func (s *Session) resume(folded *state.State) hcl.Diagnostics {
 	var err error
 	switch {
 	case !s.opts.Lock && !changes.Empty():
-		return diag.Warningf(diag.Nowhere, "An interrupted apply has unsaved work",
-			"This command sees that work, from the journal in %s. The next command that takes the lock, such as \"loam plan\", saves it.", s.ownDir())
+		return warnUnsaved("in " + s.ownDir())
 	case !s.opts.Lock:
 		return nil
 	case changes.Empty():
@@ -78,6 +80,15 @@ func (s *Session) resume(folded *state.State) hcl.Diagnostics {
 		return nil
 	}
 	s.removeErrored()
+	return warnRecovered(changes)
+}
+
+func warnUnsaved(where string) hcl.Diagnostics {
+	return diag.Warningf(diag.Nowhere, "An interrupted apply has unsaved work",
+		"This command sees that work, from the journal %s. The next command that takes the lock, such as \"loam plan\", saves it.", where)
+}
+
+func warnRecovered(changes state.Edit) hcl.Diagnostics {
 	return diag.Warningf(diag.Nowhere, "Recovered the work of an interrupted apply",
 		"The last apply ended before it could save the state. Its finished work is now saved, from the journal. Objects affected: %d.", len(changes.Objects))
 }
@@ -139,6 +150,12 @@ func listObjects(objects map[addr.Object]*state.Object) string {
 	return b.String()
 }
 
+const (
+	inDoubt     = "Some changes of an interrupted apply are in doubt"
+	doubtAdvice = "A refresh finds the outcome of an update or a delete. A create may have made an object that the state does not have: " +
+		"look for it, and import or delete it."
+)
+
 func warnInDoubt(calls []state.Call) hcl.Diagnostics {
 	if len(calls) == 0 {
 		return nil
@@ -147,8 +164,5 @@ func warnInDoubt(calls []state.Call) hcl.Diagnostics {
 	for _, call := range calls {
 		fmt.Fprintf(&list, "  - %s (%s)\n", call.Object, call.Verb)
 	}
-	return diag.Warningf(diag.Nowhere, "Some changes of an interrupted apply are in doubt",
-		"These calls were under way, and their results never arrived:\n%s\n"+
-			"A refresh finds the outcome of an update or a delete. A create may have made an object that the state does not have: "+
-			"look for it, and import or delete it.", &list)
+	return diag.Warningf(diag.Nowhere, inDoubt, "These calls were under way, and their results never arrived:\n%s\n%s", &list, doubtAdvice)
 }

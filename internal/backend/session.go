@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/hcl/v2"
 
+	"loam/internal/backend/loamv1"
 	"loam/internal/diag"
 	"loam/internal/state"
 	"loam/internal/state/disk"
@@ -46,6 +47,9 @@ type Session struct {
 	lock      Lock
 	lease     *lease
 	closing   sync.Mutex
+	// server is nil unless it keeps journals. serverHas counts, by lease, the edits in those that it had not folded.
+	server    *loamv1.Client
+	serverHas map[string]int
 
 	// saving is held for the length of a write to the backend. It guards head.
 	saving sync.Mutex
@@ -62,6 +66,9 @@ type Session struct {
 	foreign bool
 	writer  *journal.Writer
 	guard   *flock.Flock
+	// stream is the server's copy of the journal, which lacks the first streamFrom edits.
+	stream     *journal.Stream
+	streamFrom int
 	// calls counts this session's own unfinished calls.
 	calls map[state.Call]int
 	// broken is why the journal takes nothing more; halted, why nothing new may start.
@@ -84,6 +91,9 @@ func Open(ctx context.Context, store *Store, workspace string, opts Options) (*S
 		}
 	}
 	if diags = append(diags, s.load(ctx)...); !diags.HasErrors() {
+		diags = append(diags, s.recoverLeftovers(ctx)...)
+	}
+	if !diags.HasErrors() {
 		diags = append(diags, s.recoverJournal()...)
 	}
 	if diags.HasErrors() {
@@ -150,6 +160,7 @@ func (s *Session) Close() hcl.Diagnostics {
 			"%s. The state is saved, and the next command will try again.", sentence(err))...)
 	}
 	s.closeJournal()
+	s.endStream()
 	return append(diags, s.release()...)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"loam/internal/backend/loamv1"
 	"loam/internal/diag"
 )
 
@@ -140,7 +141,10 @@ func (s *Session) Commit() hcl.Diagnostics {
 	}
 	close(p.stop)
 	<-p.done
-	if err := s.snapshot(); err != nil {
+	if err := s.snapshot(); err != nil && s.handedIn() {
+		return diag.Errorf(diag.Nowhere, "The lock was lost", "%s.\n\nNo work is lost: the server has every result. "+
+			"It adds them to the state if that has not been changed since, and otherwise keeps them for the next command to show.", sentence(loamv1.ErrEnded))
+	} else if err != nil {
 		return diag.Errorf(diag.Nowhere, "Cannot save the state", "%s.\n\n%s", sentence(err), s.rescue(err))
 	}
 	return nil

@@ -31,12 +31,14 @@ func (b *Backend) Lock(ctx context.Context, local string, info backend.LockInfo)
 		return backend.Lock{}, err
 	}
 	reason := fmt.Sprintf(reasonFormat, info.Operation, info.Who, info.Created.Format(time.RFC3339), info.ID)
+	if b.journals(w) != nil {
+		return b.lockAsLease(ctx, local, w, info.ID, reason)
+	}
 	if _, err = b.client.Workspaces.Lock(ctx, w.ID, tfe.WorkspaceLockOptions{Reason: &reason}); err != nil {
 		switch holder := b.holder(ctx, w); {
 		case holder.ID == info.ID: // the request got through, and its reply was lost
 		case errors.Is(err, tfe.ErrWorkspaceLocked):
-			holder.Path = b.locate(local)
-			return backend.Lock{}, &backend.LockedError{Holder: holder, UnlockID: b.lockID(w)}
+			return backend.Lock{}, b.lockedBy(local, w, holder)
 		default:
 			return backend.Lock{}, b.failed("locking the workspace "+w.Name, err)
 		}
@@ -46,6 +48,11 @@ func (b *Backend) Lock(ctx context.Context, local string, info backend.LockInfo)
 }
 
 func (b *Backend) lockID(w *workspace) string { return b.organization + "/" + w.Name }
+
+func (b *Backend) lockedBy(local string, w *workspace, holder backend.LockInfo) error {
+	holder.Path = b.locate(local)
+	return &backend.LockedError{Holder: holder, UnlockID: b.lockID(w)}
+}
 
 // holder says as much as the server tells about who has the lock.
 func (b *Backend) holder(ctx context.Context, w *workspace) backend.LockInfo {
@@ -65,6 +72,9 @@ func (b *Backend) holder(ctx context.Context, w *workspace) backend.LockInfo {
 		created, _ := time.Parse(time.RFC3339, parts[3]) // or else it is shown as unknown
 		return backend.LockInfo{Operation: parts[1], Who: parts[2], Created: created, ID: parts[4]}
 	}
+	if holder := backend.Locked([]byte(reason)).Holder; holder.ID != "" { // a client of the http backend
+		return holder
+	}
 	return backend.LockInfo{Who: cmp.Or(locked.Data.Relationships.By.Data.ID, "unknown"), Info: reason}
 }
 
@@ -76,6 +86,10 @@ func (b *Backend) Unlock(ctx context.Context, local, id string) error {
 		return err
 	case id != b.lockID(w):
 		return fmt.Errorf("%q is not the ID of this workspace's lock, which is %q", id, b.lockID(w))
+	case w.lease != nil:
+		err, w.lease = w.lease.Release(), nil
+	case w.rival != "":
+		err, w.rival = b.takeBack(ctx, w), ""
 	case w.held:
 		err = b.release(ctx, w)
 	default:

@@ -79,6 +79,9 @@ func (b *Backend) Write(ctx context.Context, local string, data []byte, over bac
 	upload := b.describe(ctx, data, about)
 	// A session changes the lineage only when the user has asked for that.
 	upload.Force = new(b.opts.Force || w.lineage != "" && w.lineage != about.Lineage)
+	if w.lease != nil { // nobody else can have written
+		return b.writeLeased(w, upload)
+	}
 	if current, err := b.current(ctx, w); err != nil {
 		return "", err
 	} else if backend.Revision(current.ID) != over {

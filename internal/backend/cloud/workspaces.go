@@ -12,6 +12,7 @@ import (
 	tfe "github.com/hashicorp/go-tfe"
 
 	"loam/internal/backend"
+	"loam/internal/backend/loamv1"
 	"loam/internal/diag"
 	"loam/internal/version"
 )
@@ -24,6 +25,9 @@ type workspace struct {
 	*tfe.Workspace
 	// held is set while this command has the lock.
 	held bool
+	// lease takes the place of held where the server offers loam.v1. rival is the one that kept Lock from it.
+	lease *loamv1.Lease
+	rival string
 	// lineage is that of the state last read or written.
 	lineage string
 	// snapshotGap is the least time between snapshots that the server has asked for, or 0.

@@ -63,7 +63,7 @@ func (s *Service) fold(ctx context.Context, w *workspace.Workspace, l *lease, ma
 	}
 	folded, fits := j.Fold(h.state, h.hash)
 	switch {
-	case fits && folded.Equal(h.state), !fits && len(j.Differences(h.state)) == 0:
+	case fits && folded.Equal(h.state), !fits && len(j.After(l.Edits).Differences(h.state)) == 0:
 	case fits && mayWrite:
 		if h.hash, err = s.commitFolded(ctx, w, l, folded); err != nil || h.hash == "" {
 			l.Status = loamv1.Unfolded

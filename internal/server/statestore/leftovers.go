@@ -37,7 +37,7 @@ func (s *Service) Leftovers(ctx context.Context, w *workspace.Workspace) (loamv1
 			return left, err
 		}
 		if j := readJournal(l, shown.Frames); j != nil && h.state != nil {
-			shown.Objects = journal.Describe(j.Differences(h.state))
+			shown.Objects = journal.Describe(j.After(l.Edits).Differences(h.state))
 		}
 		left.Journals = append(left.Journals, shown)
 	}

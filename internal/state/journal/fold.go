@@ -34,6 +34,11 @@ func (j *Journal) Note(hash string, edits int) {
 	j.Bases = append(j.Bases, Base{Hash: hash, Edits: min(max(edits, 0), len(j.Edits))})
 }
 
+// After is the journal without so many edits, and without its bases and calls.
+func (j *Journal) After(edits int) *Journal {
+	return &Journal{Edits: j.Edits[min(max(edits, 0), len(j.Edits)):]}
+}
+
 // InDoubt lists the calls that were begun and whose outcome was not recorded.
 func (j *Journal) InDoubt() []state.Call {
 	var calls []state.Call
