@@ -17,12 +17,10 @@ import (
 // recoverLeftovers folds the journals that a server keeps because it has no key for them, and
 // shows what else interrupted applies have left there.
 func (s *Session) recoverLeftovers(ctx context.Context) (diags hcl.Diagnostics) {
-	keeper, ok := s.store.Backend.(Keeper)
-	if ok {
+	if keeper, ok := s.store.Backend.(Keeper); ok {
 		s.server = keeper.Journals(ctx, s.workspace)
 	}
-	_, clear := s.opts.Cipher.(noCipher)
-	if s.server == nil || clear && !s.opts.Lock && s.opts.Operation == "" {
+	if s.server == nil {
 		return nil
 	}
 	left, err := s.server.Leftovers(ctx)
@@ -40,7 +38,7 @@ func (s *Session) recoverLeftovers(ctx context.Context) (diags hcl.Diagnostics) 
 			left.Doubt = now.Doubt
 		}
 	}
-	if left.Doubt == "" {
+	if left.Doubt == "" || !s.opts.Lock && s.opts.Operation == "" {
 		return diags
 	}
 	return append(diags, diag.Warningf(diag.Nowhere, inDoubt, "%s\n%s Queued applies wait until someone settles this, with POST %s",
@@ -59,7 +57,6 @@ func (s *Session) recoverLeftover(kept loamv1.Journal) hcl.Diagnostics {
 			"It holds the work of an apply by %s that did not end, but cannot be read: %s.\n\n"+
 				"Run this command with the key that the apply had. To go on without that work, send DELETE %s", holder, err, dismiss)
 	}
-	s.serverHas[kept.Lease] = len(j.Edits)
 	diags, fits := s.foldLeftover(j, kept)
 	if diags.HasErrors() {
 		return diags
@@ -73,6 +70,7 @@ func (s *Session) recoverLeftover(kept loamv1.Journal) hcl.Diagnostics {
 				"Import what still exists and should be managed. To end this warning otherwise, send DELETE %s", holder, listObjects(differences), dismiss)
 	}
 	if s.lock.Lease != nil {
+		s.serverHas[kept.Lease] = len(j.Edits)
 		if err := s.lock.Lease.Report(kept.Lease, outcome); err != nil {
 			return append(diags, diag.Errorf(diag.Nowhere, "Cannot tell the server about a recovered journal", "%s.", sentence(err))...)
 		}
