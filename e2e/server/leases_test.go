@@ -18,7 +18,7 @@ import (
 	"loam/internal/backend/backendtest/servers"
 )
 
-const shortLease = 2 * time.Second
+const shortLease = 3 * time.Second
 
 // chain is three objects that are made in turn, of which the second waits for the test.
 var chain = object("first") +
@@ -157,7 +157,7 @@ func TestPausedApplyDoesNotOverwriteItsSuccessor(t *testing.T) {
 func TestApplyOutlivesAServerThatWasDownLongerThanItsLease(t *testing.T) {
 	m := startApply(t, "")
 	m.process.kill()
-	time.Sleep(2 * shortLease)
+	time.Sleep(shortLease + time.Second)
 	m.server = m.serve("--listen", m.host, "--lease", "1m")
 	m.elsewhere().run("plan").exits(1, "Error acquiring the state lock")
 	m.finish()

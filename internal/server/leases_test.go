@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	tfe "github.com/hashicorp/go-tfe"
+
 	"loam/internal/backend/loamv1"
 	"loam/internal/server"
 	"loam/internal/server/auth"
@@ -73,6 +75,15 @@ func (b *stateBench) interrupt() (frames string) {
 	return frames
 }
 
+// expireLeases makes them all overdue, and starts so many more servers that soon think so.
+func (b *stateBench) expireLeases(servers int) {
+	check(b.t, b.DB.Exec(b.t.Context(), `UPDATE leases SET expires_at = 1`))
+	for range servers {
+		other := &statestore.Service{DB: b.DB, Workspaces: b.Workspaces, Log: b.Log, Lease: 400 * time.Millisecond, Vanished: b.States.Vanished}
+		b.t.Cleanup(other.Watch(b.t.Context()))
+	}
+}
+
 func (b *stateBench) forceUnlock() {
 	b.t.Helper()
 	must(b.Admin.Workspaces.ForceUnlock(b.t.Context(), b.id))(b.t)
@@ -133,6 +144,35 @@ func TestExpiredLeaseIsFoldedAndFenced(t *testing.T) {
 	}
 }
 
+func TestExpiredLeaseEndsItsRunWhichMayStillHandInResults(t *testing.T) {
+	runs := newRunBench(t)
+	id := runs.planned(tfe.RunCreateOptions{})
+	b := &stateBench{runs.Server, t, runs.w.ID}
+	admin := b.Token
+	b.Token = b.Issue(t, auth.Token{OwnerID: id, WorkspaceID: b.id, Applies: true})
+	frames := b.interrupt()
+	b.expireLeases(1)
+	b.await("the lease to expire", func() bool { return !b.row().Locked() })
+	runs.want(id, tfe.RunErrored)
+	b.send(b.Token, b.loam("POST leases/"+firstLease+"/renew"), "", 401)
+	b.send(admin, b.loam("GET leftovers"), "", 200, "Calls by "+id)
+	b.send("", fmt.Sprintf(frames, 1, 0), frameOf(resultRecord("slow")), 200, `{"held":false}`)
+	b.wantObjects("[sim_object.done sim_object.slow]")
+}
+
+func TestBadJournalDoesNotKeepTheLock(t *testing.T) {
+	for _, frame := range []string{
+		"", "not JSON", frameOf(resultRecord("baseless")), frameOf(`{"intent":{"object":"a.b","verb":"\u0000"}}`),
+		frameOf(strings.Replace(baseRecord(nil), "one", `\u0000`, 1), resultRecord("a")),
+	} {
+		b := newStateBench(t)
+		b.send("", fmt.Sprintf(b.acquire(firstLease), 0, 0), frame, 200)
+		b.forceUnlock()
+		b.send(b.Token, b.loam("DELETE leftovers/"+firstLease), "", 204)
+		check(t, b.lock(b.Admin))
+	}
+}
+
 func TestServerThatWasDownLetsLeasesBeRenewed(t *testing.T) {
 	b := newStateBench(t, leaseOf(time.Hour))
 	b.interrupt()
@@ -144,11 +184,7 @@ func TestServerThatWasDownLetsLeasesBeRenewed(t *testing.T) {
 func TestManyServersFoldOnce(t *testing.T) {
 	b := newStateBench(t, leaseOf(time.Hour))
 	b.interrupt()
-	for range 4 {
-		other := &statestore.Service{DB: b.DB, Workspaces: b.Workspaces, Log: b.Log, Lease: 400 * time.Millisecond}
-		defer other.Watch(t.Context())()
-	}
-	check(t, b.DB.Exec(t.Context(), `UPDATE leases SET expires_at = 1`))
+	b.expireLeases(4)
 	b.await("the lock", func() bool {
 		_, err := b.States.Lock(t.Context(), auth.System, b.id, "")
 		return err == nil

@@ -26,7 +26,9 @@ func describeDoubt(l *lease, j *journal.Journal) string {
 		return ""
 	}
 	lastSeen := l.ExpiresAt.UTC().Format(time.DateTime + " MST")
-	return fmt.Sprintf("Calls by %s, whose lease ran to %s, have no result: %s.\n", l.Name, lastSeen, strings.Join(calls, ", "))
+	// A line that the database refused would keep the lease from ending.
+	list := strings.ReplaceAll(strings.Join(calls, ", "), "\x00", "")
+	return fmt.Sprintf("Calls by %s, whose lease ran to %s, have no result: %s.\n", l.Name, lastSeen, list)
 }
 
 // saveLate saves a lease that has ended. Late results lift its doubt once they are in the state.

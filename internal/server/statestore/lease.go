@@ -173,6 +173,7 @@ func (s *Service) end(ctx context.Context, w *workspace.Workspace, l *lease, rea
 	if err := s.Workspaces.Audit(ctx, auth.System, w, "lease.end", l.ID, "held by "+l.Name+", "+reason); err != nil {
 		return err
 	}
+	l.ExpiresAt = min(l.ExpiresAt, store.Now())
 	j, err := s.fold(ctx, w, l, true)
 	if err != nil {
 		return err

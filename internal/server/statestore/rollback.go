@@ -65,7 +65,7 @@ func (s *Service) revive(ctx context.Context, who *auth.Subject, w *workspace.Wo
 // withSerial leaves the rest of a state's text as it is.
 func withSerial(data []byte, serial int64) ([]byte, error) {
 	data, err := text.Decode(data)
-	decoder := jsontext.NewDecoder(bytes.NewReader(data), lenient)
+	decoder := jsontext.NewDecoder(bytes.NewReader(data), lenient, jsontext.AllowDuplicateNames(true))
 	for err == nil {
 		var token jsontext.Token
 		if token, err = decoder.ReadToken(); token.Kind() == '0' && decoder.StackPointer() == "/serial" {

@@ -3,6 +3,8 @@ package statestore
 import (
 	"crypto/md5"
 	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,8 +31,8 @@ type Summary struct {
 
 func (s Summary) empty() bool { return !s.Encrypted && s.ResourceCount == 0 && s.OutputCount == 0 }
 
-// lenient reads what the clients' own JSON library reads.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// lenient reads the text that the clients' own JSON library reads.
+var lenient = jsontext.AllowInvalidUTF8(true)
 
 // summarize also gives the outputs as JSON, or nil for an encrypted state. It asks little
 // of a state, so that it takes those of any client.
@@ -50,11 +52,14 @@ func summarize(data []byte) (Summary, []byte, error) {
 		} `json:"resources"`
 	}
 	plain, err := text.Decode(data)
-	if err != nil || json.Unmarshal(plain, &file, lenient) != nil { // the cause could quote a secret
+	if err != nil || json.Unmarshal(plain, &file, lenient, jsontext.AllowDuplicateNames(true)) != nil { // the cause could quote a secret
 		return Summary{}, nil, fault.Invalid.Errorf("the state is not the JSON of a state file")
 	}
 	if file.Serial == nil || *file.Serial < 0 {
 		return Summary{}, nil, fault.Invalid.Errorf(`the state needs a "serial" of 0 or more`)
+	}
+	if strings.ContainsFunc(file.Lineage+file.Language, unicode.IsControl) {
+		return Summary{}, nil, fault.Invalid.Errorf(`the state has a control character in its "lineage" or "terraform_version"`)
 	}
 	summary := Summary{
 		Serial: *file.Serial, Lineage: file.Lineage, MD5: fmt.Sprintf("%x", md5.Sum(data)), Hash: journal.Hash(data), Size: len(data),
@@ -69,5 +74,8 @@ func summarize(data []byte) (Summary, []byte, error) {
 		}
 	}
 	outputs, err := json.Marshal(file.Outputs, lenient)
-	return summary, outputs, err
+	if err != nil {
+		return Summary{}, nil, fault.Invalid.Errorf("an output of the state has the same key twice")
+	}
+	return summary, outputs, nil
 }
