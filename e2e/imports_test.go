@@ -48,3 +48,14 @@ func TestImportsPointDown(t *testing.T) {
 		}
 	}
 }
+
+func TestLoamLinksNothingOfTheServer(t *testing.T) {
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../cmd/loam").Output()
+	if err != nil || !strings.Contains(string(listing), "loam/internal/cli\n") {
+		t.Fatalf("%v\n%s", err, listing)
+	}
+	ofTheServer := regexp.MustCompile(`(?m)^(loam/internal/server|modernc.org/sqlite|github.com/(riverqueue|pressly|open-policy-agent|prometheus))\b.*`)
+	if linked := ofTheServer.FindAllString(string(listing), -1); linked != nil {
+		t.Errorf("loam links %v", linked)
+	}
+}

@@ -14,52 +14,42 @@ import (
 	"loam/internal/server/workspace"
 )
 
-// refusal checks that a call failed with some words: refusal(call())(t, words).
-func refusal[T any](_ T, err error) func(testing.TB, string) {
-	return func(t testing.TB, words string) {
-		t.Helper()
-		if err == nil || !strings.Contains(err.Error(), words) {
-			t.Errorf("got %v, want an error with %q", err, words)
-		}
-	}
-}
-
 func TestTeamsGiveTheirMembersRights(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
 	w, team := s.Workspace(t, "app"), s.Team(t, "dev")
 	_, ann := s.Member(t, "ann")
-	refusal(ann.Organizations.Read(ctx, org))(t, "not found")
+	wantRefusal(t, errorOf(ann.Organizations.Read(ctx, org)), "not found")
 
 	check(t, s.Admin.TeamMembers.Add(ctx, team.ID, tfe.TeamMemberAddOptions{Usernames: []string{"ann"}}))
 	if users := must(ann.TeamMembers.List(ctx, team.ID))(t); len(users) != 1 || users[0].Username != "ann" {
 		t.Errorf("the members are %+v", users)
 	}
-	refusal(ann.Workspaces.ReadByID(ctx, w.ID))(t, "not found")
+	wantRefusal(t, errorOf(ann.Workspaces.ReadByID(ctx, w.ID)), "not found")
 
 	grant := must(s.Admin.TeamAccess.Add(ctx, tfe.TeamAccessAddOptions{Access: new(tfe.AccessPlan), Team: team, Workspace: w}))(t)
 	if p := must(ann.Workspaces.ReadByID(ctx, w.ID))(t).Permissions; !p.CanQueueRun || p.CanQueueApply {
 		t.Errorf("a planner has %+v", p)
 	}
-	refusal(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessCustom)}))(t, "not supported")
+	wantRefusal(t, errorOf(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessCustom)})), "not supported")
 	must(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessAdmin)}))(t)
 	if list := must(ann.TeamAccess.List(ctx, &tfe.TeamAccessListOptions{WorkspaceID: w.ID}))(t).Items; len(list) != 1 || list[0].ID != grant.ID || list[0].Access != tfe.AccessAdmin {
 		t.Errorf("the grants are %+v", list)
 	}
 	other := must(s.Admin.Projects.Create(ctx, org, tfe.ProjectCreateOptions{Name: "with secrets"}))(t)
-	refusal(ann.Workspaces.UpdateByID(ctx, w.ID, tfe.WorkspaceUpdateOptions{Project: other}))(t, "another project")
+	wantRefusal(t, errorOf(ann.Workspaces.UpdateByID(ctx, w.ID, tfe.WorkspaceUpdateOptions{Project: other})), "another project")
 	check(t, s.Admin.TeamAccess.Remove(ctx, grant.ID))
-	refusal(ann.Workspaces.ReadByID(ctx, w.ID))(t, "not found")
+	wantRefusal(t, errorOf(ann.Workspaces.ReadByID(ctx, w.ID)), "not found")
 
 	must(s.Admin.Teams.Update(ctx, team.ID, tfe.TeamUpdateOptions{OrganizationAccess: &tfe.OrganizationAccessOptions{ReadWorkspaces: new(true)}}))(t)
-	refusal(s.Admin.Teams.Update(ctx, team.ID, tfe.TeamUpdateOptions{OrganizationAccess: &tfe.OrganizationAccessOptions{ManageModules: new(true)}}))(t, "manage-modules")
+	wantRefusal(t, errorOf(s.Admin.Teams.Update(ctx, team.ID, tfe.TeamUpdateOptions{OrganizationAccess: &tfe.OrganizationAccessOptions{ManageModules: new(true)}})), "manage-modules")
 	must(ann.Workspaces.ReadByID(ctx, w.ID))(t)
 	check(t, s.Admin.TeamMembers.Remove(ctx, team.ID, tfe.TeamMemberRemoveOptions{Usernames: []string{"ann"}}))
-	refusal(ann.Workspaces.ReadByID(ctx, w.ID))(t, "not found")
+	wantRefusal(t, errorOf(ann.Workspaces.ReadByID(ctx, w.ID)), "not found")
 
 	owners := must(s.Admin.Teams.List(ctx, org, &tfe.TeamListOptions{Names: []string{"owners"}}))(t).Items
-	refusal(0, s.Admin.Teams.Delete(ctx, owners[0].ID))(t, "cannot be changed")
-	refusal(s.Admin.Teams.Update(ctx, team.ID, tfe.TeamUpdateOptions{Name: new("owners")}))(t, "taken")
+	wantRefusal(t, s.Admin.Teams.Delete(ctx, owners[0].ID), "cannot be changed")
+	wantRefusal(t, errorOf(s.Admin.Teams.Update(ctx, team.ID, tfe.TeamUpdateOptions{Name: new("owners")})), "taken")
 }
 
 func TestMembershipsFollowTeams(t *testing.T) {
@@ -69,7 +59,7 @@ func TestMembershipsFollowTeams(t *testing.T) {
 	_, ann := s.Member(t, "ann")
 	s.Member(t, "bob", dev.ID)
 	memberships := s.Admin.OrganizationMemberships
-	refusal(memberships.Create(ctx, org, tfe.OrganizationMembershipCreateOptions{Email: new("nobody@example.com")}))(t, "no invitations")
+	wantRefusal(t, errorOf(memberships.Create(ctx, org, tfe.OrganizationMembershipCreateOptions{Email: new("nobody@example.com")})), "no invitations")
 	m := must(memberships.Create(ctx, org, tfe.OrganizationMembershipCreateOptions{Email: new("Ann@example.com"), Teams: []*tfe.Team{dev}}))(t)
 	check(t, s.Admin.TeamMembers.Add(ctx, ops.ID, tfe.TeamMemberAddOptions{OrganizationMembershipIDs: []string{m.ID}}))
 	list := must(memberships.List(ctx, org, &tfe.OrganizationMembershipListOptions{Emails: []string{"ann@example.com"}}))(t).Items
@@ -99,7 +89,7 @@ func TestTokensEndWithTheirTimeOrTheirOwner(t *testing.T) {
 		return err == nil
 	}
 	annID, ann := s.Member(t, "ann")
-	refusal(ann.UserTokens.Create(ctx, annID, tfe.UserTokenCreateOptions{ExpiredAt: new(time.Now().Add(-time.Hour))}))(t, "future")
+	wantRefusal(t, errorOf(ann.UserTokens.Create(ctx, annID, tfe.UserTokenCreateOptions{ExpiredAt: new(time.Now().Add(-time.Hour))})), "future")
 	mint := func() *tfe.UserToken {
 		return must(ann.UserTokens.Create(ctx, annID, tfe.UserTokenCreateOptions{Description: "laptop"}))(t)
 	}
@@ -133,12 +123,12 @@ func TestAnAdministratorAlwaysRemains(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
 	self := must(s.Admin.Users.ReadCurrent(ctx))(t).ID
-	refusal(0, s.Admin.Admin.Users.Delete(ctx, self))(t, "another administrator")
-	refusal(s.Admin.Admin.Users.RevokeAdmin(ctx, self))(t, "another administrator")
+	wantRefusal(t, s.Admin.Admin.Users.Delete(ctx, self), "another administrator")
+	wantRefusal(t, errorOf(s.Admin.Admin.Users.RevokeAdmin(ctx, self)), "another administrator")
 	annID, ann := s.Member(t, "ann")
 	must(s.Admin.Admin.Users.GrantAdmin(ctx, annID))(t)
 	must(ann.Admin.Users.RevokeAdmin(ctx, self))(t)
-	refusal(s.Admin.Admin.Users.List(ctx, nil))(t, "only an administrator")
+	wantRefusal(t, errorOf(s.Admin.Admin.Users.List(ctx, nil)), "only an administrator")
 	if found := must(ann.Admin.Users.List(ctx, &tfe.AdminUserListOptions{Query: "EXAMPLE"}))(t).Items; len(found) != 1 || !found[0].IsAdmin {
 		t.Errorf("found %+v", found)
 	}
@@ -149,13 +139,13 @@ func TestPasswordsMatchOnlyThemselves(t *testing.T) {
 	s, ctx := start(t), t.Context()
 	id, _ := s.Member(t, "ann")
 	password := strings.Repeat("p", 72)
-	refusal(0, s.Accounts.SetPassword(ctx, auth.System, id, "short"))(t, "at least")
+	wantRefusal(t, s.Accounts.SetPassword(ctx, auth.System, id, "short"), "at least")
 	check(t, s.Accounts.SetPassword(ctx, auth.System, id, password))
 	if user := must(s.Accounts.CheckPassword(ctx, "ann", password))(t); user.ID != id {
 		t.Errorf("got %+v", user)
 	}
 	for _, wrong := range [][2]string{{"ann", password + "x"}, {"ann", password[1:]}, {"admin", ""}, {"nobody", password}} {
-		refusal(s.Accounts.CheckPassword(ctx, wrong[0], wrong[1]))(t, auth.ErrWrongPassword.Error())
+		wantRefusal(t, errorOf(s.Accounts.CheckPassword(ctx, wrong[0], wrong[1])), auth.ErrWrongPassword.Error())
 	}
 }
 
@@ -164,16 +154,16 @@ func TestAnOrganizationGoesOnlyWhenEmptyAndLeavesNothingToItsNamesake(t *testing
 	s, ctx := start(t), t.Context()
 	w := s.Workspace(t, "app")
 	reader := s.Client(t, s.TokenWith(t, w.ID, workspace.Read))
-	refusal(s.Admin.Organizations.Update(ctx, org, tfe.OrganizationUpdateOptions{Name: new("other")}))(t, "cannot rename")
+	wantRefusal(t, errorOf(s.Admin.Organizations.Update(ctx, org, tfe.OrganizationUpdateOptions{Name: new("other")})), "cannot rename")
 	if got := must(s.Admin.Organizations.Update(ctx, org, tfe.OrganizationUpdateOptions{Email: new("a@example.com")}))(t); got.Email != "a@example.com" {
 		t.Errorf("got %+v", got)
 	}
-	refusal(0, s.Admin.Organizations.Delete(ctx, org))(t, "still has workspaces")
-	refusal(0, s.Admin.Projects.Delete(ctx, w.Project.ID))(t, "still has workspaces")
+	wantRefusal(t, s.Admin.Organizations.Delete(ctx, org), "still has workspaces")
+	wantRefusal(t, s.Admin.Projects.Delete(ctx, w.Project.ID), "still has workspaces")
 	check(t, s.Admin.Workspaces.DeleteByID(ctx, w.ID))
 	check(t, s.Admin.Organizations.Delete(ctx, org))
 	must(s.Admin.Organizations.Create(ctx, tfe.OrganizationCreateOptions{Name: new(org), Email: new("b@example.com")}))(t)
-	refusal(reader.Organizations.Read(ctx, org))(t, "unauthorized")
+	wantRefusal(t, errorOf(reader.Organizations.Read(ctx, org)), "unauthorized")
 
 	actions := func(path string) (list []string) {
 		var events struct {

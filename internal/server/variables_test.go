@@ -36,13 +36,13 @@ func TestASensitiveValueReachesOnlyRuns(t *testing.T) {
 			t.Errorf("got %+v", shown)
 		}
 	}
-	refusal(vars.Update(ctx, w.ID, v.ID, tfe.VariableUpdateOptions{Sensitive: new(false)}))(t, "stays so")
-	refusal(vars.Read(ctx, s.Workspace(t, "other").ID, v.ID))(t, "not found")
+	wantRefusal(t, errorOf(vars.Update(ctx, w.ID, v.ID, tfe.VariableUpdateOptions{Sensitive: new(false)})), "stays so")
+	wantRefusal(t, errorOf(vars.Read(ctx, s.Workspace(t, "other").ID, v.ID)), "not found")
 	if got := variablesOfRuns(t, s, w.ID); len(got) != 1 || got[0].Value != "secret" {
 		t.Errorf("a run gets %+v", got)
 	}
 	check(t, vars.Delete(ctx, w.ID, v.ID))
-	refusal(vars.Read(ctx, w.ID, v.ID))(t, "not found")
+	wantRefusal(t, errorOf(vars.Read(ctx, w.ID, v.ID)), "not found")
 }
 
 func TestVariablesAreCheckedWithoutBeingQuoted(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAVariableSetStaysInItsOrganization(t *testing.T) {
 	only := func(w *tfe.Workspace) (*tfe.VariableSet, error) {
 		return sets.UpdateWorkspaces(ctx, set.ID, &tfe.VariableSetUpdateWorkspacesOptions{Workspaces: []*tfe.Workspace{{ID: w.ID}}})
 	}
-	refusal(only(foreign))(t, "none of the workspaces")
+	wantRefusal(t, errorOf(only(foreign)), "none of the workspaces")
 	if len(variablesOfRuns(t, s, foreign.ID)) != 0 || !must(sets.Read(ctx, set.ID, nil))(t).Global {
 		t.Error("the set reaches another organization, or a refused change was partly made")
 	}

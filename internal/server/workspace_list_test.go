@@ -56,7 +56,7 @@ func TestWorkspacesAreListedByFilterAndRights(t *testing.T) {
 			t.Errorf("%+v lists %q, not %q", c.options, got, c.want)
 		}
 	}
-	refusal(s.Admin.Workspaces.List(ctx, org, &tfe.WorkspaceListOptions{CurrentRunStatus: "errored"}))(t, "filter[current-run][status]")
+	wantRefusal(t, errorOf(s.Admin.Workspaces.List(ctx, org, &tfe.WorkspaceListOptions{CurrentRunStatus: "errored"})), "filter[current-run][status]")
 	if found := must(s.Admin.Projects.List(ctx, org, &tfe.ProjectListOptions{Name: "Net work"}))(t).Items; len(found) != 1 || found[0].ID != project.ID {
 		t.Errorf("found the projects %+v", found)
 	}
@@ -89,7 +89,7 @@ func TestTagsChangeOnlyAsAsked(t *testing.T) {
 	check(t, all.AddTags(ctx, id, tfe.WorkspaceAddTagsOptions{Tags: []*tfe.Tag{{Name: "env"}, {Name: "a"}, {Name: "b"}}}))
 	check(t, all.RemoveTags(ctx, id, tfe.WorkspaceRemoveTagsOptions{Tags: []*tfe.Tag{{Name: "b"}}}))
 	must(all.UpdateByID(ctx, id, tfe.WorkspaceUpdateOptions{}))(t)
-	refusal(all.UpdateByID(ctx, id, tfe.WorkspaceUpdateOptions{Name: new("other"), TagBindings: []*tfe.TagBinding{{Key: "x,y"}}}))(t, "cannot be a tag")
+	wantRefusal(t, errorOf(all.UpdateByID(ctx, id, tfe.WorkspaceUpdateOptions{Name: new("other"), TagBindings: []*tfe.TagBinding{{Key: "x,y"}}})), "cannot be a tag")
 	must(all.Read(ctx, org, "app"))(t)
 	want("a= env=dev")
 	must(all.UpdateByID(ctx, id, tfe.WorkspaceUpdateOptions{TagBindings: []*tfe.TagBinding{{Key: "team", Value: "x"}}}))(t)
@@ -120,9 +120,9 @@ func TestConsumersMaySeeTheWorkspaceThatShares(t *testing.T) {
 	all := s.Admin.Workspaces
 	check(t, all.AddRemoteStateConsumers(ctx, shared.ID, tfe.WorkspaceAddRemoteStateConsumersOptions{Workspaces: []*tfe.Workspace{{ID: first.ID}}}))
 	must(run.Workspaces.ReadByID(ctx, shared.ID))(t)
-	refusal(run.Variables.List(ctx, shared.ID, nil))(t, "needs the read right")
+	wantRefusal(t, errorOf(run.Variables.List(ctx, shared.ID, nil)), "needs the read right")
 	check(t, all.UpdateRemoteStateConsumers(ctx, shared.ID, tfe.WorkspaceUpdateRemoteStateConsumersOptions{Workspaces: []*tfe.Workspace{{ID: second.ID}}}))
-	refusal(run.Workspaces.ReadByID(ctx, shared.ID))(t, "not found")
+	wantRefusal(t, errorOf(run.Workspaces.ReadByID(ctx, shared.ID)), "not found")
 	if got := namesListed(must(all.ListRemoteStateConsumers(ctx, shared.ID, nil))(t)); got != "second" {
 		t.Errorf("the consumers are %q", got)
 	}

@@ -28,7 +28,7 @@ const Org = auth.FirstOrganization
 const postgresEnv = "LOAM_TEST_POSTGRES"
 
 // Key seals the database of every test.
-var Key = store.Key{1}
+var Key = store.Key([]byte("the key of every test's database"))
 
 // Server is a running server with a database of its own.
 type Server struct {

@@ -1,0 +1,153 @@
+package server_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	tfe "github.com/hashicorp/go-tfe"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/run"
+	"loam/internal/server/servertest"
+	"loam/internal/server/store"
+)
+
+// Everything of a furnished server that must be sealed holds this word.
+const sealedWord = "xyzzy-confidential"
+
+const (
+	furnishedState = `{"version":4,"serial":1,"lineage":"one","resources":[],"outputs":{"o":{"type":"string","value":"` + sealedWord + `"}}}`
+	furnishedJSON  = `{"values":"` + sealedWord + `"}`
+	furnishedLease = "0123456789abcdef"
+	annsToken      = "ann's token " + sealedWord
+	annsPassword   = "ann's password " + sealedWord
+	// No worker runs, and loopback is not among the allowed destinations, so nothing is sent here.
+	furnishedHook = "http://localhost/"
+)
+
+// furnish starts a server that has one of everything, nearly all of it in the workspace app.
+func furnish(t *testing.T) *servertest.Server {
+	b := overseen{&runBench{Server: start(t), t: t}}
+	b.w = b.Workspace(t, "app")
+	furnishAccounts(b)
+	furnishSettings(b)
+	furnishStates(b)
+	furnishRuns(b)
+	return b.Server
+}
+
+func furnishAccounts(b overseen) {
+	t, ctx := b.t, b.t.Context()
+	team := b.Team(t, "dev")
+	ann, _ := b.Member(t, "ann", team.ID)
+	check(t, b.Accounts.SetPassword(ctx, auth.System, ann, annsPassword))
+	check(t, b.Accounts.Issue(ctx, &auth.Token{OwnerID: ann, ExpiresAt: store.Now().Add(200 * 365 * 24 * time.Hour)}, annsToken))
+	must(b.Admin.TeamTokens.Create(ctx, team.ID))(t)
+	must(b.Admin.TeamAccess.Add(ctx, tfe.TeamAccessAddOptions{Access: new(tfe.AccessRead), Team: team, Workspace: b.w}))(t)
+}
+
+func furnishSettings(b overseen) {
+	t, ctx, api := b.t, b.t.Context(), b.Admin
+	consumer := b.Workspace(t, "consumer")
+	check(t, api.Workspaces.AddTags(ctx, b.w.ID, tfe.WorkspaceAddTagsOptions{Tags: []*tfe.Tag{{Name: "tagged"}}}))
+	check(t, api.Workspaces.AddRemoteStateConsumers(ctx, b.w.ID, tfe.WorkspaceAddRemoteStateConsumersOptions{Workspaces: []*tfe.Workspace{consumer}}))
+	must(api.Variables.Create(ctx, b.w.ID, tfe.VariableCreateOptions{Key: new("own"), Value: new(sealedWord), Category: new(tfe.CategoryTerraform), Sensitive: new(true)}))(t)
+	set := must(api.VariableSets.Create(ctx, org, &tfe.VariableSetCreateOptions{Name: new("shared"), Global: new(false)}))(t)
+	must(api.VariableSetVariables.Create(ctx, set.ID, &tfe.VariableSetVariableCreateOptions{Key: new("SHARED"), Value: new(sealedWord), Category: new(tfe.CategoryEnv), Sensitive: new(true)}))(t)
+	check(t, api.VariableSets.ApplyToWorkspaces(ctx, set.ID, &tfe.VariableSetApplyToWorkspacesOptions{Workspaces: []*tfe.Workspace{b.w}}))
+	check(t, api.VariableSets.ApplyToProjects(ctx, set.ID, tfe.VariableSetApplyToProjectsOptions{Projects: []*tfe.Project{b.w.Project}}))
+	must(api.NotificationConfigurations.Create(ctx, b.w.ID, tfe.NotificationConfigurationCreateOptions{
+		Name: new("hook"), DestinationType: new(tfe.NotificationDestinationTypeGeneric), Enabled: new(false), URL: new(furnishedHook + sealedWord), Token: new(sealedWord),
+	}))(t)
+	must(b.runAfter(api, b.w, consumer))(t)
+}
+
+func furnishStates(b overseen) {
+	t, ctx := b.t, b.t.Context()
+	admin := must(b.Accounts.Authenticate(ctx, b.Token))(t)
+	must(b.States.Acquire(ctx, admin, b.w.ID, furnishedLease, ""))(t)
+	version := must(b.States.WriteLeased(ctx, admin, b.w.ID, furnishedLease, []byte(furnishedState), false))(t)
+	check(t, b.States.UploadJSON(ctx, version, []byte(furnishedJSON)))
+	check(t, b.States.Release(ctx, admin, b.w.ID, furnishedLease, false))
+
+	// This journal is one that the server cannot read, so it stays.
+	crashed, lease := b.Workspace(t, "crashed").ID, strings.ToUpper(furnishedLease)
+	grant := must(b.States.Acquire(ctx, admin, crashed, lease, ""))(t)
+	must(b.States.Append(ctx, must(b.States.Place(grant.Ticket, 0))(t), 1, []byte(sealedWord)))(t)
+	check(t, b.States.Release(ctx, admin, crashed, lease, false))
+}
+
+// furnishRuns leaves one run applied, one drift check ended, and one run at its checks.
+func furnishRuns(b overseen) {
+	t, ctx := b.t, b.t.Context()
+	b.Upload(t, b.w.ID, "# "+sealedWord)
+	plan := func() string {
+		id := b.create(tfe.RunCreateOptions{Variables: []*tfe.RunVariable{{Key: "given", Value: `"` + sealedWord + `"`}}})
+		job := b.Claim(t, id, run.PlanPhase).Job
+		check(t, b.Runs.AppendLog(ctx, job, []byte(sealedWord+"\n")))
+		check(t, b.Runs.Finish(ctx, job, run.Outcome{Summary: run.Summary{HasChanges: true}, Artifacts: map[run.ArtifactName][]byte{
+			run.PlanFile: []byte(sealedWord), run.JSONPlan: []byte(furnishedJSON), run.RedactedPlan: []byte(furnishedJSON),
+		}}))
+		return id
+	}
+	applied := plan()
+	b.confirm(applied)
+	b.DoPhase(t, applied, run.ApplyPhase, run.Outcome{})
+	b.DoPhase(t, b.checkDrift(), run.PlanPhase, matteringDrift)
+
+	consumer := must(b.Admin.Workspaces.Read(ctx, org, "consumer"))(t)
+	must(b.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{
+		Name: new("rules"), Kind: tfe.OPA, Policies: []*tfe.Policy{b.policy("passes", tfe.EnforcementMandatory, regoPasses)},
+		Workspaces: []*tfe.Workspace{b.w}, Projects: []*tfe.Project{b.w.Project}, WorkspaceExclusions: []*tfe.Workspace{consumer},
+	}))(t)
+	task := must(b.Admin.RunTasks.Create(ctx, org, tfe.RunTaskCreateOptions{Name: "scan", URL: furnishedHook, Category: "task", HMACKey: new(sealedWord)}))(t)
+	must(b.Admin.WorkspaceRunTasks.Create(ctx, b.w.ID, tfe.WorkspaceRunTaskCreateOptions{RunTask: task, EnforcementLevel: tfe.Mandatory}))(t)
+	plan()
+}
+
+// furnishings says how to find what each wildcard of a path names on a furnished server. One that names two kinds is listed with what stands before it.
+var furnishings = map[string]string{
+	"{org}":                    `name FROM organizations WHERE name = 'default'`,
+	"{name}":                   `name FROM workspaces WHERE name = 'app'`,
+	"{workspace}":              `id FROM workspaces WHERE name = 'app'`,
+	"{project}":                `id FROM projects`,
+	"{user}":                   `id FROM users WHERE username = 'ann'`,
+	"{team}":                   `id FROM teams WHERE name = 'dev'`,
+	"{membership}":             `id FROM memberships`,
+	"{token}":                  `t.id FROM tokens t JOIN users u ON u.id = t.owner_id WHERE username = 'ann' ORDER BY t.created_at`,
+	"{grant}":                  `id FROM workspace_grants`,
+	"{varset}":                 `id FROM variable_sets`,
+	"{var}":                    `id FROM workspace_variables`,
+	"relationships/vars/{var}": `'relationships/vars/' || id FROM set_variables`,
+	"{version}":                `id FROM state_versions`,
+	"{serial}":                 `serial FROM state_versions`,
+	"{lease}":                  `id FROM leases WHERE id = '` + furnishedLease + `'`,
+	"{other}":                  `id FROM leases WHERE id = '` + furnishedLease + `'`,
+	"{configuration}":          `id FROM configuration_versions`,
+	"{run}":                    `run_id FROM task_stages`,
+	"{stage}":                  `id FROM task_stages`,
+	"{evaluation}":             `'poleval-' || id FROM task_stages`,
+	"{result}":                 `id FROM task_results`,
+	"{policy}":                 `id FROM policies`,
+	"{polset}":                 `id FROM policy_sets`,
+	"{task}":                   `id FROM tasks`,
+	"{wstask}":                 `id FROM workspace_tasks`,
+	"{notification}":           `id FROM notification_configurations`,
+	"{trigger}":                `id FROM run_triggers`,
+}
+
+// realNames puts a furnished server's objects in place of wildcards.
+func realNames(t *testing.T, s *servertest.Server) *strings.Replacer {
+	var pairs []string
+	for wildcard, query := range furnishings {
+		var value string
+		if err := s.DB.Get(t.Context(), &value, "SELECT "+query); err != nil {
+			t.Fatalf("%s: %v", wildcard, err)
+		}
+		pairs = append(pairs, wildcard, value)
+	}
+	app := must(s.Admin.Workspaces.Read(t.Context(), org, "app"))(t)
+	output := must(s.Admin.StateVersionOutputs.ReadCurrent(t.Context(), app.ID))(t).Items[0]
+	return strings.NewReplacer(append(pairs, "{output}", output.ID, "{ticket}", "made.up", "{number}", "0")...)
+}

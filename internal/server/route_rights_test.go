@@ -1,0 +1,224 @@
+package server_test
+
+// right is what a route needs.
+type right string
+
+const (
+	anyToken       right = "any token"
+	inOrganization right = "to be in the organization, if only as a run"
+	aTeam          right = "a team in the organization"
+	outputs        right = "the outputs"
+	reading        right = "read"
+	planning       right = "plan"
+	writing        right = "write"
+	administering  right = "admin"
+	readingAll     right = "read-workspaces"
+	managingAll    right = "manage-workspaces"
+	policing       right = "manage-policies"
+	overriding     right = "manage-policy-overrides, and read"
+	owning         right = "to be an owner"
+	beingAnn       right = "to be that user"
+	serverAdmin    right = "to be an administrator of the server"
+)
+
+// openRoutes says why each needs no token of an account. All but those that tell nothing must refuse a made-up secret.
+var openRoutes = map[string]string{
+	"GET /healthz":                                tellsNothing,
+	"GET /.well-known/terraform.json":             tellsNothing,
+	"GET ping":                                    tellsNothing,
+	"PUT /api/uploads/states/{ticket}":            "clients send no token; the ticket is signed",
+	"PUT /api/uploads/states/{ticket}/json":       "clients send no token; the ticket is signed",
+	"PUT /api/uploads/configurations/{ticket}":    "clients send no token; the ticket is signed",
+	"GET /api/logs/{ticket}":                      "clients send no token; the ticket is signed",
+	"PUT /api/loam/v1/journals/{ticket}/{number}": "late results must be taken after a run's token has ended; the ticket is signed",
+	"PATCH task-results/{result}/callback":        "it takes only the token that the task was sent",
+	"GET task-results/{result}/plan-json":         "it takes only the token that the task was sent",
+	"GET task-results/{result}/configuration":     "it takes only the token that the task was sent",
+}
+
+const tellsNothing = "it tells nothing"
+
+// routeRights lists every other route, as methods and a path, with any query that names its object.
+var routeRights = map[right][]string{
+	anyToken: {"GET account/details", "GET organizations"},
+	inOrganization: {
+		"GET organizations/{org}/entitlement-set",
+		"GET organizations/{org}/projects",
+		"GET organizations/{org}/workspaces",
+	},
+	aTeam: {
+		"GET organizations/{org}",
+		"GET organizations/{org}/teams",
+		"GET organizations/{org}/organization-memberships",
+		"GET organizations/{org}/runs/queue",
+		"GET organizations/{org}/capacity",
+		"GET organizations/{org}/tasks",
+		"GET organization-memberships/{membership}",
+		"GET teams/{team}",
+		"GET projects/{project}",
+		"GET tasks/{task}",
+	},
+	outputs: {
+		"GET workspaces/{workspace}",
+		"GET organizations/{org}/workspaces/{name}",
+		"GET workspaces/{workspace}/current-state-version",
+		"GET workspaces/{workspace}/current-state-version-outputs",
+		"GET state-versions/{version}",
+		"GET state-versions/{version}/download",
+		"GET state-versions/{version}/outputs",
+		"GET state-version-outputs/{output}",
+		"GET /api/v4/projects/{org}/terraform/state/{name}",
+	},
+	reading: {
+		"GET workspaces/{workspace}/relationships/tags",
+		"GET workspaces/{workspace}/tag-bindings",
+		"GET workspaces/{workspace}/effective-tag-bindings",
+		"GET workspaces/{workspace}/relationships/remote-state-consumers",
+		"GET workspaces/{workspace}/vars",
+		"GET workspaces/{workspace}/vars/{var}",
+		"GET workspaces/{workspace}/all-vars",
+		"GET workspaces/{workspace}/varsets",
+		"GET state-versions?filter[organization][name]={org}&filter[workspace][name]={name}",
+		"GET state-versions/{version}/json-download",
+		"GET /api/v4/projects/{org}/terraform/state/{name}/versions/{serial}",
+		"GET /api/loam/v1/workspaces/{workspace}/leases/{lease}/folded",
+		"GET /api/loam/v1/workspaces/{workspace}/leftovers",
+		"GET workspaces/{workspace}/configuration-versions",
+		"GET configuration-versions/{configuration}",
+		"GET workspaces/{workspace}/runs",
+		"GET runs/{run}",
+		"GET runs/{run}/run-events",
+		"GET runs/{run}/task-stages",
+		"GET plans/{run}",
+		"GET plans/{run}/json-output-redacted",
+		"GET applies/{run}",
+		"GET task-stages/{stage}",
+		"GET task-stages/{stage}/policy-evaluations",
+		"GET policy-evaluations/{evaluation}/policy-set-outcomes",
+		"GET task-results/{result}",
+		"GET task-results/{result}/outcomes",
+		"GET workspaces/{workspace}/tasks",
+		"GET workspaces/{workspace}/tasks/{wstask}",
+		"GET workspaces/{workspace}/current-assessment-result",
+		"GET workspaces/{workspace}/run-triggers",
+		"GET run-triggers/{trigger}",
+	},
+	planning: {
+		"POST workspaces/{workspace}/configuration-versions",
+		"POST workspaces/{workspace}/actions/assess",
+		"POST runs",
+	},
+	writing: {
+		"POST workspaces/{workspace}/vars",
+		"PATCH DELETE workspaces/{workspace}/vars/{var}",
+		"POST workspaces/{workspace}/actions/lock",
+		"POST workspaces/{workspace}/actions/unlock",
+		"POST PATCH workspaces/{workspace}/state-versions",
+		"POST /api/v4/projects/{org}/terraform/state/{name}",
+		"POST LOCK /api/v4/projects/{org}/terraform/state/{name}/lock",
+		"PUT /api/loam/v1/workspaces/{workspace}/leases/{lease}",
+		"POST /api/loam/v1/workspaces/{workspace}/leases/{lease}/renew",
+		"PUT /api/loam/v1/workspaces/{workspace}/leases/{lease}/state",
+		"PUT /api/loam/v1/workspaces/{workspace}/leases/{lease}/outcomes/{other}",
+		"POST /api/loam/v1/workspaces/{workspace}/leases/{lease}/release",
+		"DELETE /api/loam/v1/workspaces/{workspace}/leftovers/{lease}",
+		"POST /api/loam/v1/workspaces/{workspace}/settle",
+		"GET configuration-versions/{configuration}/download",
+		"GET plans/{run}/json-output",
+		"GET runs/{run}/plan/json-output",
+		"POST runs/{run}/actions/apply",
+		"POST runs/{run}/actions/discard",
+		"POST runs/{run}/actions/cancel",
+	},
+	administering: {
+		"PATCH DELETE workspaces/{workspace}",
+		"PATCH DELETE organizations/{org}/workspaces/{name}",
+		"POST workspaces/{workspace}/actions/safe-delete",
+		"POST organizations/{org}/workspaces/{name}/actions/safe-delete",
+		"DELETE /api/v4/projects/{org}/terraform/state/{name}",
+		"POST workspaces/{workspace}/actions/force-unlock",
+		"DELETE UNLOCK /api/v4/projects/{org}/terraform/state/{name}/lock", // since the lock is another's
+		"POST DELETE workspaces/{workspace}/relationships/tags",
+		"PATCH workspaces/{workspace}/tag-bindings",
+		"POST PATCH DELETE workspaces/{workspace}/relationships/remote-state-consumers",
+		"GET POST team-workspaces?filter[workspace][id]={workspace}",
+		"GET PATCH DELETE team-workspaces/{grant}",
+		"POST runs/{run}/actions/force-cancel",
+		"POST workspaces/{workspace}/tasks",
+		"PATCH DELETE workspaces/{workspace}/tasks/{wstask}",
+		"GET POST workspaces/{workspace}/notification-configurations",
+		"GET PATCH DELETE notification-configurations/{notification}",
+		"POST notification-configurations/{notification}/actions/verify",
+		"POST workspaces/{workspace}/run-triggers",
+		"DELETE run-triggers/{trigger}",
+	},
+	readingAll: {
+		"GET organizations/{org}/varsets",
+		"GET projects/{project}/varsets",
+		"GET varsets/{varset}",
+		"GET varsets/{varset}/relationships/vars",
+		"GET varsets/{varset}/relationships/vars/{var}",
+	},
+	managingAll: {
+		"POST organizations/{org}/workspaces",
+		"POST organizations/{org}/projects",
+		"PATCH DELETE projects/{project}",
+		"POST organizations/{org}/varsets",
+		"PATCH DELETE varsets/{varset}",
+		"POST PATCH DELETE varsets/{varset}/relationships/workspaces",
+		"POST PATCH DELETE varsets/{varset}/relationships/projects",
+		"POST varsets/{varset}/relationships/vars",
+		"PATCH DELETE varsets/{varset}/relationships/vars/{var}",
+	},
+	policing: {
+		"GET POST organizations/{org}/policies",
+		"GET PATCH DELETE policies/{policy}",
+		"PUT policies/{policy}/upload",
+		"GET policies/{policy}/download",
+		"GET POST organizations/{org}/policy-sets",
+		"GET PATCH DELETE policy-sets/{polset}",
+		"POST DELETE policy-sets/{polset}/relationships/policies",
+		"POST DELETE policy-sets/{polset}/relationships/workspaces",
+		"POST DELETE policy-sets/{polset}/relationships/projects",
+		"POST DELETE policy-sets/{polset}/relationships/workspace-exclusions",
+		"POST organizations/{org}/tasks",
+		"PATCH DELETE tasks/{task}",
+	},
+	overriding: {"POST task-stages/{stage}/actions/override"},
+	owning: {
+		"PATCH DELETE organizations/{org}",
+		"GET organizations/{org}/audit-events",
+		"POST organizations/{org}/teams",
+		"PATCH DELETE teams/{team}",
+		"POST DELETE teams/{team}/relationships/users",
+		"POST DELETE teams/{team}/relationships/organization-memberships",
+		"POST organizations/{org}/organization-memberships",
+		"DELETE organization-memberships/{membership}",
+		"GET POST teams/{team}/authentication-tokens",
+		"GET POST DELETE teams/{team}/authentication-token",
+		"GET organizations/{org}/team-tokens",
+	},
+	beingAnn: {
+		"PATCH users/{user}/password",
+		"GET POST users/{user}/authentication-tokens",
+		"GET DELETE authentication-tokens/{token}",
+	},
+	serverAdmin: {
+		"GET /metrics",
+		"POST organizations",
+		"GET admin/audit-events",
+		"GET POST admin/users",
+		"DELETE admin/users/{user}",
+		"POST admin/users/{user}/actions/grant_admin",
+		"POST admin/users/{user}/actions/revoke_admin",
+	},
+}
+
+// routeBodies gives the resource to send where an empty one would be refused before rights are looked at.
+var routeBodies = map[string]string{
+	"POST runs": `"relationships":{"workspace":{"data":{"id":"{workspace}"}}}`,
+	"POST workspaces/{workspace}/run-triggers":                   `"relationships":{"sourceable":{"data":{"id":"{workspace}"}}}`,
+	"POST team-workspaces":                                       `"attributes":{"access":"admin"},"relationships":{"workspace":{"data":{"id":"{workspace}"}},"team":{"data":{"id":"{team}"}}}`,
+	"POST teams/{team}/relationships/organization-memberships":   `"id":"{membership}"`,
+	"DELETE teams/{team}/relationships/organization-memberships": `"id":"{membership}"`,
+}

@@ -1,0 +1,171 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/servertest"
+	"loam/internal/server/workspace"
+)
+
+// guarded is one route of routeRights.
+type guarded struct {
+	need  right
+	query string
+}
+
+func guardedRoutes() map[string]guarded {
+	routes := map[string]guarded{}
+	for need, lines := range routeRights {
+		for _, line := range lines {
+			words := strings.Fields(line)
+			path, query, _ := strings.Cut(words[len(words)-1], "?")
+			for _, method := range words[:len(words)-1] {
+				routes[method+" "+path] = guarded{need, query}
+			}
+		}
+	}
+	return routes
+}
+
+// walker makes requests about a furnished server's real objects.
+type walker struct {
+	*servertest.Server
+	t       *testing.T
+	names   *strings.Replacer
+	handler http.Handler
+}
+
+func newWalker(t *testing.T, s *servertest.Server) walker {
+	return walker{s, t, realNames(t, s), s.Handler()}
+}
+
+// try makes a request in a transaction that it then undoes, so that each finds the same server.
+func (w walker) try(token, route, query string) *httptest.ResponseRecorder {
+	method, path, _ := strings.Cut(w.names.Replace(route+"?"+query), " ")
+	if strings.Contains(path, "{") {
+		w.t.Fatalf("%s has a wildcard that furnishings lacks", route)
+	} else if path[0] != '/' {
+		path = "/api/v2/" + path
+	}
+	answer, undo := httptest.NewRecorder(), errors.New("undo")
+	if err := w.DB.Tx(w.t.Context(), func(ctx context.Context) error {
+		request := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(`{"data":{`+w.names.Replace(routeBodies[route])+`}}`))
+		if token != "" {
+			request.Header.Set("Authorization", "Bearer "+token)
+		}
+		w.handler.ServeHTTP(answer, request)
+		return undo
+	}); !errors.Is(err, undo) {
+		w.t.Fatal(err)
+	}
+	return answer
+}
+
+// caller has exactly these rights, beside anyToken.
+type caller struct {
+	token  string
+	rights []right
+}
+
+func (w walker) callers() map[string]caller {
+	t, ctx, app := w.t, w.t.Context(), w.names.Replace("{workspace}")
+	team := func(name string, access auth.Access) string {
+		return w.Issue(t, auth.Token{OwnerID: must(w.Accounts.CreateTeam(ctx, auth.System, org, name, access))(t).ID})
+	}
+	owner := func(organization string) string {
+		var owners string
+		check(t, w.DB.Get(ctx, &owners, `SELECT id FROM teams WHERE organization = $1 AND name = $2`, organization, auth.Owners))
+		id, _ := w.Member(t, "owner-of-"+organization, owners)
+		return w.Issue(t, auth.Token{OwnerID: id})
+	}
+	runIn := func(organization, name string, applies bool) string {
+		return w.Issue(t, auth.Token{OwnerID: "run-other", WorkspaceID: must(w.Admin.Workspaces.Read(ctx, organization, name))(t).ID, Applies: applies})
+	}
+	must(w.Accounts.CreateOrganization(ctx, auth.System, "other", ""))(t)
+	foreign := workspace.Defaults("app")
+	foreign.GlobalRemoteState = true
+	must(w.Workspaces.Create(ctx, auth.System, "other", foreign))(t)
+
+	member, run := []right{inOrganization, aTeam}, []right{inOrganization, outputs, reading}
+	reader := slices.Concat(member, run)
+	admin := slices.Concat(reader, []right{planning, writing, administering})
+	manager := slices.Concat(admin, []right{readingAll, managingAll})
+	return map[string]caller{
+		"the owner of another organization":   {owner("other"), nil},
+		"a run in another organization":       {runIn("other", "app", true), nil},
+		"a run in another workspace":          {runIn(org, "crashed", true), run[:1]},
+		"a run with which outputs are shared": {runIn(org, "consumer", true), run[:2]},
+		"the plan of the run with the lock":   {w.Issue(t, auth.Token{OwnerID: w.names.Replace("{run}"), WorkspaceID: app}), run},
+		"an apply without the lock":           {runIn(org, "app", true), run},
+		"a team without rights":               {team("none", auth.Access{}), member},
+		"the admin of another workspace":      {w.TokenWith(t, must(w.Admin.Workspaces.Read(ctx, org, "consumer"))(t).ID, workspace.Admin), member},
+		"ann, a reader":                       {annsToken, slices.Concat(reader, []right{beingAnn})},
+		"a planner":                           {w.TokenWith(t, app, workspace.Plan), admin[:len(reader)+1]},
+		"a writer":                            {w.TokenWith(t, app, workspace.Write), admin[:len(reader)+2]},
+		"the workspace's admin":               {w.TokenWith(t, app, workspace.Admin), admin},
+		"a reader of all":                     {team("read", auth.Access{ReadWorkspaces: true}), slices.Concat(reader, []right{readingAll})},
+		"a manager of workspaces":             {team("manage", auth.Access{ManageWorkspaces: true}), manager},
+		"a manager of policies":               {team("police", auth.Access{ManagePolicies: true}), slices.Concat(member, []right{policing})},
+		"an overrider who cannot read":        {team("blind", auth.Access{OverridePolicies: true}), member},
+		"an overrider":                        {team("override", auth.Access{OverridePolicies: true, ReadWorkspaces: true}), slices.Concat(reader, []right{readingAll, overriding})},
+		"an owner":                            {owner(org), slices.Concat(manager, []right{policing, overriding, owning})},
+		"the administrator":                   {w.Token, slices.Collect(maps.Keys(routeRights))},
+	}
+}
+
+func turnedAway(answer *httptest.ResponseRecorder) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.Code)
+}
+
+// Those who have the right must get through, which shows that each refusal is about a real object.
+func TestEveryRouteNeedsItsRight(t *testing.T) {
+	t.Parallel()
+	w := newWalker(t, furnish(t))
+	callers, unserved := w.callers(), guardedRoutes()
+	for _, served := range w.Routes() {
+		route := strings.Replace(served.Pattern, " /api/v2/", " ", 1)
+		guard, known := unserved[route]
+		delete(unserved, route)
+		switch {
+		case served.Open && openRoutes[route] == "", !served.Open && !known:
+			t.Errorf("%s is missing from routeRights, or from openRoutes if it is open", route)
+		case served.Open:
+			for _, token := range []string{"", w.Token} {
+				if answer := w.try(token, route, ""); turnedAway(answer) == (openRoutes[route] == tellsNothing) {
+					t.Errorf("the open route %s answers %d %s", route, answer.Code, answer.Body)
+				}
+			}
+		default:
+			w.walk(route, guard, callers)
+		}
+	}
+	for route := range unserved {
+		t.Errorf("%s is not served", route)
+	}
+}
+
+func (w walker) walk(route string, guard guarded, callers map[string]caller) {
+	for _, token := range []string{"", auth.NewSecret()} {
+		if answer := w.try(token, route, guard.query); answer.Code != http.StatusUnauthorized {
+			w.t.Errorf("%s answers %d without a valid token", route, answer.Code)
+		}
+	}
+	for name, c := range callers {
+		allowed := guard.need == anyToken || slices.Contains(c.rights, guard.need)
+		answer := w.try(c.token, route, guard.query)
+		if turnedAway(answer) == allowed || answer.Code >= http.StatusInternalServerError {
+			w.t.Errorf("%s needs %s, and answers %s with %d %.200s", route, guard.need, name, answer.Code, answer.Body)
+		}
+		if len(c.rights) == 0 && strings.Contains(answer.Body.String(), org) {
+			w.t.Errorf("%s tells %s of this one: %s", route, name, answer.Body)
+		}
+	}
+}
