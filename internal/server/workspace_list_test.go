@@ -56,6 +56,12 @@ func TestWorkspacesAreListedByFilterAndRights(t *testing.T) {
 			t.Errorf("%+v lists %q, not %q", c.options, got, c.want)
 		}
 	}
+	for page := 1; page <= 3; page++ {
+		list := must(s.Admin.Workspaces.List(ctx, org, &tfe.WorkspaceListOptions{ListOptions: tfe.ListOptions{PageNumber: page, PageSize: 3}}))(t)
+		if list.TotalCount != 4 || list.TotalPages != 2 {
+			t.Errorf("page %d has %+v", page, list.Pagination)
+		}
+	}
 	wantRefusal(t, errorOf(s.Admin.Workspaces.List(ctx, org, &tfe.WorkspaceListOptions{CurrentRunStatus: "errored"})), "filter[current-run][status]")
 	if found := must(s.Admin.Projects.List(ctx, org, &tfe.ProjectListOptions{Name: "Net work"}))(t).Items; len(found) != 1 || found[0].ID != project.ID {
 		t.Errorf("found the projects %+v", found)

@@ -30,10 +30,12 @@ func (p Paged[T]) Pages() int { return max(1, (p.Total+p.Size-1)/p.Size) }
 // List reads one page of a query's rows.
 func List[T any](ctx context.Context, db *DB, page Page, query, order string, args ...any) (Paged[T], error) {
 	p := Paged[T]{Page: Page{min(max(page.Number, 1), lastPage), min(cmp.Or(max(page.Size, 0), defaultPageSize), LargestPage)}}
-	if err := db.Get(ctx, &p.Total, "SELECT COUNT(*) FROM ("+query+") AS listed", args...); err != nil {
-		return p, err
+	before := (p.Number - 1) * p.Size
+	err := db.Select(ctx, &p.Items, fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", query, order, p.Size, before), args...)
+	// The last page tells the total, which saves searching twice.
+	if p.Total = before + len(p.Items); err == nil && (len(p.Items) == p.Size || len(p.Items) == 0 && before > 0) {
+		err = db.Get(ctx, &p.Total, "SELECT COUNT(*) FROM ("+query+") AS listed", args...)
 	}
-	err := db.Select(ctx, &p.Items, fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", query, order, p.Size, (p.Number-1)*p.Size), args...)
 	return p, err
 }
 

@@ -33,6 +33,8 @@ CREATE TABLE workspaces (
   current_run_id      TEXT NOT NULL,
   UNIQUE (organization, name)
 );
+-- With this, and the indexes of tags and grants, a search reads only the rows that it returns.
+CREATE INDEX workspaces_by_name ON workspaces (organization, name, id);
 CREATE INDEX workspaces_by_project ON workspaces (project_id);
 
 CREATE TABLE workspace_tags (
@@ -41,7 +43,7 @@ CREATE TABLE workspace_tags (
   value        TEXT NOT NULL,
   PRIMARY KEY (workspace_id, key)
 );
-CREATE INDEX workspace_tags_by_key ON workspace_tags (key, value);
+CREATE INDEX workspace_tags_by_key ON workspace_tags (key, workspace_id, value);
 
 -- A level is 2 for read, 3 for plan, 4 for write and 5 for admin.
 CREATE TABLE workspace_grants (
@@ -51,7 +53,7 @@ CREATE TABLE workspace_grants (
   level        BIGINT NOT NULL,
   UNIQUE (workspace_id, team_id)
 );
-CREATE INDEX workspace_grants_by_team ON workspace_grants (team_id);
+CREATE INDEX workspace_grants_by_team ON workspace_grants (team_id, workspace_id);
 
 -- The runs of a consumer may read the workspace's outputs.
 CREATE TABLE output_consumers (
