@@ -20,6 +20,7 @@ import (
 	"loam/internal/view/diff"
 	"loam/internal/view/explanation"
 	"loam/internal/view/jsonout"
+	"loam/internal/view/picture"
 )
 
 // The commands of this file are for the workers of loam-server. A change to what they read or write needs another name.
@@ -75,6 +76,14 @@ func (a *app) exportPlan(ctx context.Context, path, folder string) hcl.Diagnosti
 				steps = e.All()
 			}
 			_, err := io.WriteString(w, explanation.WhyJSON(steps, explanation.Options{Lost: &a.lost}))
+			return err
+		}),
+		export("outline", func(w io.Writer) error {
+			outline := &picture.Outline{}
+			if program, diags := compileToDraw(saved.tree, saved.Plan.Schemas, false); diags == nil { // Or without its picture.
+				outline = picture.OutlineOf(program, saved.Plan)
+			}
+			_, err := io.WriteString(w, outline.JSON())
 			return err
 		}),
 	))

@@ -9,6 +9,6 @@ import (
 func (s *Server) Site() *web.Site {
 	return &web.Site{
 		Log: s.Log, URL: s.URL, Sessions: &signin.Service{DB: s.DB, Accounts: s.Accounts, OIDC: s.config.OIDC},
-		Accounts: s.Accounts, Workspaces: s.Workspaces,
+		Accounts: s.Accounts, Workspaces: s.Workspaces, Variables: s.Variables, States: s.States, Runs: s.Runs, Gates: s.Gates, Drift: s.Drift,
 	}
 }

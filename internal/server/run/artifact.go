@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"loam/internal/server/auth"
 	"loam/internal/server/workspace"
@@ -19,6 +20,8 @@ const (
 	RedactedPlan ArtifactName = "redacted"
 	// Why is what why -json prints for every change.
 	Why ArtifactName = "why"
+	// Outline is what graph -format=json prints.
+	Outline ArtifactName = "outline"
 	// DriftReport is what drift -json prints. It is all that a run of the kind Drift leaves.
 	DriftReport ArtifactName = "drift"
 	// Files is a tar.gz of the working files and the variables, as the plan left them. It is kept until the run ends.
@@ -30,7 +33,7 @@ const (
 // Artifact returns one of a run's artifacts, or a fault.NotFound. Those with sensitive values need the write right.
 func (s *Service) Artifact(ctx context.Context, who *auth.Subject, id string, name ArtifactName) ([]byte, error) {
 	w, _, err := s.Get(ctx, who, id)
-	if err == nil && name != RedactedPlan && name != Why && name != DriftReport {
+	if err == nil && !slices.Contains([]ArtifactName{RedactedPlan, Why, Outline, DriftReport}, name) {
 		err = w.Need(workspace.Write)
 	}
 	if err != nil {

@@ -50,9 +50,9 @@ func (s *Service) AppendLog(ctx context.Context, job Job, lines []byte) error {
 	})
 }
 
-func (s *Service) appendLog(ctx context.Context, job Job, data []byte) error {
+func (s *Service) appendLog(ctx context.Context, job Job, data []byte) (err error) {
 	c := chunk{RunID: job.RunID, Phase: job.Phase}
-	if err := s.DB.Get(ctx, &c.Start, `SELECT COALESCE(MAX(stop), 0) FROM run_logs WHERE run_id = $1 AND phase = $2`, c.RunID, c.Phase); err != nil {
+	if c.Start, err = s.LogSize(ctx, c.RunID, c.Phase); err != nil {
 		return err
 	}
 	if c.Start == 0 {
@@ -60,6 +60,12 @@ func (s *Service) appendLog(ctx context.Context, job Job, data []byte) error {
 	}
 	c.Stop, c.Sealed = c.Start+int64(len(data)), s.DB.Seal(c.label(), data)
 	return s.DB.Insert(ctx, "run_logs", c)
+}
+
+// LogSize is the offset at which a log ends so far.
+func (s *Service) LogSize(ctx context.Context, id string, phase Phase) (size int64, err error) {
+	err = s.DB.Get(ctx, &size, `SELECT COALESCE(MAX(stop), 0) FROM run_logs WHERE run_id = $1 AND phase = $2`, id, phase)
+	return size, err
 }
 
 // banner has three lines, since clients drop that many of an apply's log.

@@ -63,6 +63,15 @@ func (s *Service) WithSerial(ctx context.Context, w *workspace.Workspace, serial
 		ORDER BY number DESC LIMIT 1`, w.ID, serial)
 }
 
+// Before returns the version that precedes one, or nil.
+func (s *Service) Before(ctx context.Context, w *workspace.Workspace, later *Version) (*Version, error) {
+	if err := w.Need(workspace.Read); err != nil || later.Number == 1 {
+		return nil, err
+	}
+	var v Version
+	return &v, s.DB.Get(ctx, &v, `SELECT * FROM state_versions WHERE workspace_id = $1 AND number = $2`, w.ID, later.Number-1)
+}
+
 // List gives a workspace's history, newest first.
 func (s *Service) List(ctx context.Context, w *workspace.Workspace, page store.Page) (store.Paged[*Version], error) {
 	if err := w.Need(workspace.Read); err != nil {

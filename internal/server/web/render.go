@@ -28,7 +28,7 @@ var files embed.FS
 // templates holds a set for each page: its own file, which defines "main", with all the shared ones.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(template.FuncMap{
-		"static": staticPath, "count": term.Count, "sentence": sentence, "ago": ago, "stamp": stamp,
+		"static": staticPath, "count": term.Count, "sentence": sentence, "ago": ago, "stamp": stamp, "status": statusBadge, "check": checkBadge, "transition": transition,
 	}).ParseFS(files, "templates/shared/*.html"))
 	sets := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid

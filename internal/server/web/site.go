@@ -12,9 +12,14 @@ import (
 	"strings"
 
 	"loam/internal/server/auth"
+	"loam/internal/server/driftcheck"
 	"loam/internal/server/fault"
+	"loam/internal/server/gate"
+	"loam/internal/server/run"
 	"loam/internal/server/signin"
+	"loam/internal/server/statestore"
 	"loam/internal/server/store"
+	"loam/internal/server/variable"
 	"loam/internal/server/workspace"
 )
 
@@ -34,6 +39,11 @@ type Site struct {
 	Sessions   *signin.Service
 	Accounts   *auth.Service
 	Workspaces *workspace.Service
+	Variables  *variable.Service
+	States     *statestore.Service
+	Runs       *run.Service
+	Gates      *gate.Service
+	Drift      *driftcheck.Service
 }
 
 // Route is one method and path. A GET changes nothing, and so needs no guard against other sites.
@@ -50,7 +60,10 @@ func open(pattern string, handle func(*visit) error) Route { return Route{patter
 
 // Routes lists all pages and forms.
 func (s *Site) Routes() []Route {
-	return slices.Concat(s.signInRoutes(), s.loginRoutes(), s.accountRoutes(), s.userRoutes(), s.organizationRoutes(), s.teamRoutes())
+	return slices.Concat(
+		s.signInRoutes(), s.loginRoutes(), s.accountRoutes(), s.userRoutes(), s.organizationRoutes(), s.teamRoutes(),
+		s.workspaceRoutes(), s.settingsRoutes(), s.variableRoutes(), s.variableSetRoutes(), s.stateRoutes(), s.runRoutes(),
+	)
 }
 
 // Register adds the routes to a mux.

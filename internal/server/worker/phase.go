@@ -147,7 +147,7 @@ func (p *phase) export() error {
 	if err := p.quietly("worker-export", p.box.Path(planFile), p.box.Path(exportDir)); err != nil {
 		return err
 	}
-	for _, name := range []run.ArtifactName{run.JSONPlan, run.RedactedPlan, run.Why} {
+	for _, name := range []run.ArtifactName{run.JSONPlan, run.RedactedPlan, run.Why, run.Outline} {
 		if err := p.keep(name, path.Join(exportDir, string(name)+".json")); err != nil {
 			return err
 		}

@@ -24,7 +24,8 @@ func ReadRedactedPlan(data []byte) (*plan.Plan, hcl.Diagnostics) {
 	return SkimRedactedPlan(data, func(int) bool { return true })
 }
 
-// SkimRedactedPlan is ReadRedactedPlan with values only for the changes at the wanted positions. Values are most of the cost.
+// SkimRedactedPlan is ReadRedactedPlan with values, which are most of the cost, only at
+// the wanted positions. These count through the plan's Changes, and then on through its Drift.
 func SkimRedactedPlan(data []byte, wanted func(position int) bool) (*plan.Plan, hcl.Diagnostics) {
 	var doc redactedDocument
 	err := json.Unmarshal(data, &doc)
@@ -50,7 +51,7 @@ func (doc *redactedDocument) readInto(p *plan.Plan, wanted func(int) bool) (err 
 	if p.Changes, err = doc.readChanges(doc.Changes, p.Schemas, wanted); err != nil {
 		return err
 	}
-	if p.Drift, err = doc.readChanges(doc.Drift, p.Schemas, func(int) bool { return true }); err != nil {
+	if p.Drift, err = doc.readChanges(doc.Drift, p.Schemas, func(i int) bool { return wanted(len(p.Changes) + i) }); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Outputs)) {

@@ -35,15 +35,17 @@ function append(news) {
   for (const more of news.querySelectorAll(".log")) {
     const log = document.getElementById(more.id);
     if (!log) continue;
-    const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 20;
+    const pane = log.parentNode;
+    const atEnd = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 20;
     log.append(...more.childNodes);
     log.dataset.offset = more.dataset.offset;
-    if (atEnd) log.scrollTop = log.scrollHeight;
+    if (atEnd) pane.scrollTop = pane.scrollHeight;
   }
 }
 
 // redraw replaces the regions that have a new version, so what the reader has unfolded in the others stays.
 function redraw(page) {
+  document.title = page.title;
   for (const region of page.querySelectorAll("[data-version]")) {
     const old = document.getElementById(region.id);
     if (old.dataset.version === region.dataset.version) continue;
@@ -53,7 +55,7 @@ function redraw(page) {
 }
 
 function scrollLogs(within) {
-  for (const log of within.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
+  for (const pane of within.querySelectorAll(".scroll")) pane.scrollTop = pane.scrollHeight;
 }
 
 // follow asks for a run's news until the run is over.

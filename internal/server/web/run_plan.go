@@ -1,0 +1,85 @@
+package web
+
+import (
+	"cmp"
+	"strconv"
+
+	"loam/internal/plan"
+	"loam/internal/server/fault"
+	"loam/internal/server/run"
+	"loam/internal/view/diff"
+	"loam/internal/view/jsonout"
+)
+
+// planView is a plan without the values of its changes, which are loaded one at a time.
+type planView struct {
+	changeList
+	Outputs []span
+	// Drifted counts the objects that have changed outside.
+	Drifted int
+	// Picture is nil if no change depends on another.
+	Picture *figure
+}
+
+// readPlan reads the redacted plan, which is the only form of one that pages ever touch.
+func (s *Site) readPlan(v *visit, runID string, wanted func(position int) bool) (*plan.Plan, error) {
+	data, err := s.Runs.Artifact(v, v.who, runID, run.RedactedPlan)
+	if err != nil {
+		return nil, err
+	}
+	p, diags := jsonout.SkimRedactedPlan(data, wanted)
+	if diags.HasErrors() {
+		return nil, fault.Invalid.Errorf("the plan cannot be shown: %s", diags[0].Detail)
+	}
+	return p, nil
+}
+
+// extra is an artifact that a plan can do without.
+func (s *Site) extra(v *visit, runID string, name run.ArtifactName) ([]byte, error) {
+	data, err := s.Runs.Artifact(v, v.who, runID, name)
+	if fault.NotFound.Is(err) {
+		return nil, nil
+	}
+	return data, err
+}
+
+func (s *Site) viewPlan(v *visit, r *run.Run) (*planView, error) {
+	p, planErr := s.readPlan(v, r.ID, func(int) bool { return false })
+	why, whyErr := s.extra(v, r.ID, run.Why)
+	outline, outlineErr := s.extra(v, r.ID, run.Outline)
+	if err := cmp.Or(planErr, whyErr, outlineErr); err != nil {
+		return nil, err
+	}
+	causes := readCauses(why)
+	changes := foldChanges(p.Changes, func(position int, c *plan.Change) (link, hint string) {
+		if !diff.IsShown(c) {
+			return "", ""
+		}
+		return "/runs/" + r.ID + "/changes/" + strconv.Itoa(position), causes.hint(c)
+	})
+	return &planView{changes, screen(diff.OfRedacted(p, drawing).Outputs()), len(p.Drift), drawOutline(outline)}, nil
+}
+
+func (s *Site) showPlannedChange(v *visit, page *runPage) error {
+	wanted := v.position()
+	p, planErr := s.readPlan(v, page.ID, func(position int) bool { return position == wanted })
+	why, whyErr := s.extra(v, page.ID, run.Why)
+	if err := cmp.Or(planErr, whyErr); err != nil {
+		return err
+	}
+	c, err := v.changeIn(p)
+	if err != nil {
+		return err
+	}
+	return v.showChange(c, changeDetail{Back: page.Path, Diff: screen(diff.OfRedacted(p, drawing).Change(c)), Why: readCauses(why).of(c)})
+}
+
+func (s *Site) showPlannedDrift(v *visit, page *runPage) error {
+	p, err := s.readPlan(v, page.ID, func(int) bool { return true })
+	if err != nil {
+		return err
+	}
+	p.Mode = plan.RefreshOnly // which draws all drift, and not only what the changes refer to
+	detail := changeDetail{Verb: "drift", Address: "Changes made outside Loam", Back: page.Path, Diff: screen(diff.OfRedacted(p, drawing).Drift())}
+	return v.show("change", detail.Address, detail)
+}

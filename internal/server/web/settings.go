@@ -1,0 +1,73 @@
+package web
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/fault"
+	"loam/internal/server/store"
+	"loam/internal/server/workspace"
+)
+
+func (s *Site) settingsRoutes() []Route {
+	return []Route{
+		page("GET "+workspacePattern+"/-/settings", s.inWorkspace(s.showSettings)),
+		page("POST /workspaces/{workspace}/settings", s.saveSettings),
+		page("POST /workspaces/{workspace}/access", s.saveAccess),
+		page("POST /workspaces/{workspace}/delete", s.inWorkspace(func(v *visit, w *workspace.Workspace) error {
+			return v.then(s.Workspaces.Delete(v, v.who, w.ID, false), organizationPath(v.org)+"/workspaces")
+		})),
+	}
+}
+
+func (s *Site) showSettings(v *visit, w *workspace.Workspace) error {
+	grants, grantsErr := s.Workspaces.Grants(v, v.who, w.ID)
+	teams, teamsErr := s.Accounts.Teams(v, v.who, v.org, store.NameFilter{}, v.page())
+	if err := cmp.Or(grantsErr, teamsErr); err != nil {
+		return err
+	}
+	granted := map[string]workspace.Level{}
+	for _, grant := range grants {
+		granted[grant.TeamID] = grant.Level
+	}
+	return v.show("settings", "Settings of "+w.Name, struct {
+		place
+		Teams        listing[auth.Team]
+		Granted      map[string]workspace.Level
+		Levels       []workspace.Level
+		DriftMinutes float64
+	}{
+		v.place(w), list(v, teams), granted,
+		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
+	})
+}
+
+func (s *Site) saveSettings(v *visit) error {
+	w, err := s.Workspaces.Update(v, v.who, v.param("workspace"), func(to *workspace.Settings) error {
+		minutes, err := strconv.ParseFloat(v.field("drift-minutes"), 64)
+		if err != nil {
+			return fault.Invalid.Errorf("the time between drift checks is a number of minutes")
+		}
+		to.Name, to.Description = v.field("name"), v.field("description")
+		to.ExecutionMode, to.WorkingDirectory = v.field("execution-mode"), v.field("working-directory")
+		to.AutoApply, to.AllowDestroyPlan, to.GlobalRemoteState = v.checked("auto-apply"), v.checked("allow-destroy"), v.checked("share-outputs")
+		to.DriftChecks, to.DriftInterval = v.checked("drift-checks"), int(math.Round(minutes*60))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return v.then(nil, workspacePath(w))
+}
+
+func (s *Site) saveAccess(v *visit) (err error) {
+	level := workspace.None
+	if name := v.field("level"); name != level.String() {
+		if level, err = workspace.ParseLevel(name); err != nil {
+			return err
+		}
+	}
+	return v.back(failure(s.Workspaces.SetGrant(v, v.who, v.param("workspace"), v.field("team"), level)))
+}

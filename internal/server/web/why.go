@@ -1,0 +1,121 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"loam/internal/plan"
+	"loam/internal/view/explanation"
+	"loam/internal/view/term"
+)
+
+const (
+	// maxReasons bounds the tree of one change, since a chain of causes can run through a whole plan.
+	maxReasons = 60
+	// maxReasonValue is the longest value that a reason shows: the diff has the rest.
+	maxReasonValue = 80
+)
+
+// causes is what loam why says of every change of a plan.
+type causes struct {
+	byAddress map[string]*explanation.JSONStep
+	// byID holds each step where it is written out. Elsewhere it is only referred to.
+	byID map[int]*explanation.JSONStep
+}
+
+// readCauses explains nothing if the document is missing or broken: the plan stands without it.
+func readCauses(document []byte) causes {
+	var doc explanation.WhyDocument
+	_ = json.Unmarshal(document, &doc)
+	c := causes{map[string]*explanation.JSONStep{}, map[int]*explanation.JSONStep{}}
+	c.index(doc.Changes)
+	for i, step := range doc.Changes {
+		c.byAddress[step.Address] = c.resolve(&doc.Changes[i])
+	}
+	return c
+}
+
+func (c causes) index(steps []explanation.JSONStep) {
+	for i, step := range steps {
+		if !step.Repeated {
+			c.byID[step.ID] = &steps[i]
+			c.index(step.Because)
+		}
+	}
+}
+
+func (c causes) resolve(step *explanation.JSONStep) *explanation.JSONStep {
+	return cmp.Or(c.byID[step.ID], step)
+}
+
+// hint is the first thing that leads to a change, and the root cause below that.
+func (c causes) hint(change *plan.Change) string {
+	step := c.byAddress[change.Addr.String()]
+	if step == nil || len(step.Because) == 0 {
+		return ""
+	}
+	first := c.resolve(&step.Because[0])
+	root := first
+	for depth := 0; len(root.Because) > 0 && depth < maxReasons; depth++ {
+		root = c.resolve(&root.Because[0])
+	}
+	text := phrase(first, step.Address)
+	if root != first && root.Cause != "" {
+		text += " ← " + phrase(root, step.Address)
+	}
+	return text
+}
+
+// phrase leaves out the address of the object that it is said of.
+func phrase(step *explanation.JSONStep, object string) string {
+	return term.CleanLine(strings.TrimSpace(strings.TrimPrefix(step.Address, object+".") + " " + step.Text))
+}
+
+// reason is a step as it is drawn.
+type reason struct {
+	Address, Text, Values, Location, Cause string
+	Because                                []reason
+}
+
+// of is the tree below a change.
+func (c causes) of(change *plan.Change) []reason {
+	step := c.byAddress[change.Addr.String()]
+	if step == nil {
+		return nil
+	}
+	return c.reasons(step.Because, map[int]bool{})
+}
+
+func (c causes) reasons(steps []explanation.JSONStep, drawn map[int]bool) (all []reason) {
+	for i := range steps {
+		if len(drawn) >= maxReasons || len(all) >= maxReasons {
+			return append(all, reason{Text: "and more, which loam why lists"})
+		}
+		step := c.resolve(&steps[i])
+		r := reason{
+			Address: term.CleanLine(step.Address), Text: term.CleanLine(step.Text), Values: transition(step.Before, step.After),
+			Location: term.CleanLine(step.Location), Cause: strings.ReplaceAll(string(step.Cause), "_", " "),
+		}
+		if !drawn[step.ID] {
+			drawn[step.ID] = true
+			r.Because = c.reasons(step.Because, drawn)
+		} else if len(step.Because) > 0 {
+			r.Text += " (see above)"
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+// transition is "OLD → NEW", as far as those are known.
+func transition(before, after string) string {
+	brief := func(value string) string { return clip(term.CleanLine(value), maxReasonValue) }
+	switch {
+	case after == "":
+		return ""
+	case before == "":
+		return "now " + brief(after)
+	}
+	return brief(before) + " → " + brief(after)
+}

@@ -1,0 +1,127 @@
+package web
+
+import (
+	"loam/internal/server/auth"
+	"loam/internal/server/driftcheck"
+	"loam/internal/server/run"
+	"loam/internal/server/workspace"
+	"loam/internal/view/term"
+)
+
+// workspacePattern is a workspace's page. Those below it follow "/-/", which keeps them apart from /app/ORG/NAME/runs/ID.
+const workspacePattern = "/app/{org}/workspaces/{name}"
+
+func workspacePath(w *workspace.Workspace) string {
+	return organizationPath(w.Organization) + "/workspaces/" + w.Name
+}
+
+func (s *Site) workspaceRoutes() []Route {
+	const form = "POST /workspaces/{workspace}/"
+	return []Route{
+		page("GET /app/{org}/workspaces", s.inOrganization(s.showWorkspaces)),
+		page("POST /app/{org}/workspaces", s.inOrganization(s.createWorkspace)),
+		page("GET "+workspacePattern, s.inWorkspace(s.showWorkspace)),
+		page(form+"lock", func(v *visit) error {
+			return v.back(failure(s.States.Lock(v, v.who, v.param("workspace"), v.field("reason"))))
+		}),
+		page(form+"unlock", func(v *visit) error { return v.back(failure(s.States.Unlock(v, v.who, v.param("workspace")))) }),
+		page(form+"force-unlock", func(v *visit) error { return v.back(failure(s.States.ForceUnlock(v, v.who, v.param("workspace")))) }),
+		page(form+"settle", func(v *visit) error { return v.back(s.States.Settle(v, v.who, v.param("workspace"))) }),
+		page(form+"dismiss", func(v *visit) error {
+			return v.back(s.States.Dismiss(v, v.who, v.param("workspace"), v.field("lease")))
+		}),
+		page(form+"runs", s.inWorkspace(s.startRun)),
+	}
+}
+
+// inWorkspace finds the workspace that the path names, by {workspace} or by {org} and {name}.
+func (s *Site) inWorkspace(handle func(*visit, *workspace.Workspace) error) func(*visit) error {
+	return func(v *visit) (err error) {
+		var w *workspace.Workspace
+		if id := v.param("workspace"); id != "" {
+			w, err = s.Workspaces.Get(v, v.who, id, workspace.Read)
+		} else {
+			w, err = s.Workspaces.Named(v, v.who, v.param("org"), v.param("name"), workspace.Read)
+		}
+		if err != nil {
+			return err
+		}
+		v.org = w.Organization
+		return handle(v, w)
+	}
+}
+
+// place is a workspace, as the top of its pages shows it.
+type place struct {
+	*workspace.Workspace
+	Path string
+	Tabs []tab
+}
+
+func (v *visit) place(w *workspace.Workspace) place {
+	path := workspacePath(w)
+	tabs := []tab{{Name: "Runs", Path: path}, {Name: "States", Path: path + "/-/states"}, {Name: "Variables", Path: path + "/-/variables"}}
+	if w.Level >= workspace.Admin {
+		tabs = append(tabs, tab{Name: "Settings", Path: path + "/-/settings"})
+	}
+	return place{w, path, v.tabs(tabs...)}
+}
+
+// These say which forms to offer. The domains check again.
+func (p place) MayPlan() bool       { return p.Level >= workspace.Plan }
+func (p place) MayWrite() bool      { return p.Level >= workspace.Write }
+func (p place) MayAdminister() bool { return p.Level >= workspace.Admin }
+
+// RunPath is the page of one of its runs.
+func (p place) RunPath(id string) string { return (&run.Run{ID: id}).Path(p.Workspace) }
+
+func healthBadge(h driftcheck.Health) badge {
+	return map[driftcheck.Status]badge{
+		driftcheck.Unchecked: {"idle", "Not checked"},
+		driftcheck.Healthy:   {"good", "No drift"},
+		driftcheck.Drifted:   {"bad", "Drift in " + term.Count(h.Drifted, "resource")},
+		driftcheck.Failed:    {"warn", "Check failed"},
+	}[h.Status]
+}
+
+type workspaceRow struct {
+	place
+	Health badge
+	// Run is nil if there has been none.
+	Run *runRow
+}
+
+func (s *Site) showWorkspaces(v *visit) error {
+	found, err := s.Workspaces.List(v, v.who, v.org, workspace.Filter{Search: v.query("q")}, v.page())
+	if err != nil {
+		return err
+	}
+	health, err := s.Drift.Of(v, found.Items...)
+	if err != nil {
+		return err
+	}
+	rows := make([]workspaceRow, len(found.Items))
+	for i, w := range found.Items {
+		if rows[i] = (workspaceRow{place: v.place(w), Health: healthBadge(health[w.ID])}); w.CurrentRunID == "" {
+			continue
+		}
+		r, err := s.Runs.Load(v, w.CurrentRunID)
+		if err != nil {
+			return err
+		}
+		rows[i].Run = &runRow{r, r.Path(w)}
+	}
+	return v.show("workspaces", "Workspaces", struct {
+		listing[*workspace.Workspace]
+		Rows      []workspaceRow
+		MayCreate bool
+	}{list(v, found), rows, v.who.Has(auth.ManageWorkspaces, v.org)})
+}
+
+func (s *Site) createWorkspace(v *visit) error {
+	w, err := s.Workspaces.Create(v, v.who, v.org, workspace.Defaults(v.field("name")))
+	if err != nil {
+		return err
+	}
+	return v.then(nil, workspacePath(w))
+}

@@ -1,0 +1,106 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"loam/internal/server/auth"
+	"loam/internal/server/workspace"
+)
+
+func TestWorkspacesAreSearchedAndPaged(t *testing.T) {
+	w := newWorld(t)
+	for i := range 30 {
+		w.admin.post("/app/default/workspaces", "name", fmt.Sprintf("app-%02d", i)).next()
+	}
+	first := w.admin.get("/app/default/workspaces?q=APP").says("app-00", "app-24", "Page 1 of 2").lacks("app-25")
+	w.admin.get("/app/default/workspaces"+first.find(`href="([^"]+)" rel="next"`)).says("app-25", "Page 2 of 2").lacks("app-24", "shop")
+	w.member(workspace.Read).get("/app/default/workspaces").says("shop", "Not checked").lacks("app-")
+}
+
+func TestLocksAndDoubtAreShownAndEnded(t *testing.T) {
+	w := newWorld(t)
+	writer, form := w.member(workspace.Write), "/workspaces/"+w.id
+	writer.post(form+"/lock", "reason", markup).next()
+	w.admin.get(front).says("By write", markup, "Force unlock").lacks(form + "/unlock")
+	w.admin.post(form+"/unlock").is(http.StatusConflict, "locked by")
+	writer.post(form + "/unlock").next()
+	writer.post(form + "/lock").next()
+	w.admin.post(form + "/force-unlock").next()
+
+	check(t, w.DB.Exec(t.Context(), `UPDATE workspaces SET doubt = $1`, "fruit_crate.a (create) "+markup))
+	_, page := w.start()
+	writer.get(page).says("cut off", "let applies go on")
+	writer.get(front).says("In doubt", "fruit_crate.a (create) "+markup)
+	writer.post(form + "/settle").next()
+	writer.get(front).lacks("In doubt")
+}
+
+func TestSettingsAndAccessAreSaved(t *testing.T) {
+	w := newWorld(t)
+	reader, form := w.member(workspace.Read), "/workspaces/"+w.id
+	team := w.admin.get(front + "/-/settings").find(`name="team" value="([^"]+)"`)
+	w.admin.post(form+"/access", "team", team, "level", "none").next()
+	reader.get(front).is(http.StatusNotFound)
+
+	w.admin.post(form+"/settings", "name", "store", "execution-mode", "remote", "auto-apply", "on", "drift-checks", "on", "drift-minutes", "0.5").
+		leadsTo("/app/default/workspaces/store")
+	if got := w.workspace(); !got.AutoApply || got.AllowDestroyPlan || !got.DriftChecks || got.DriftInterval != 30 || !got.StructuredOutput {
+		t.Errorf("the settings are %+v", got.Settings)
+	}
+	w.write(stateOf(1))
+	w.admin.post(form+"/delete").is(http.StatusConflict, "still manages")
+}
+
+func TestEditingAVariableKeepsAValueThatWasNotTouched(t *testing.T) {
+	w := newWorld(t)
+	form := "/variables/" + w.id
+	value := func() string { return must(w.Variables.ForRun(t.Context(), w.workspace()))(t)[0].Value }
+	w.admin.post(form, "key", "key", "category", "terraform", "value", planted+"\r\nline", "sensitive", "on").next()
+	form = w.admin.get(front + "/-/variables").lacks(planted).find(`action="(` + form + `/[^"]+)"`)
+	for _, step := range [][2]string{{"", planted + "\nline"}, {"another", "another"}} {
+		if w.admin.post(form, "key", "renamed", "category", "terraform", "value", step[0]).next(); value() != step[1] {
+			t.Errorf("after sending %q, the value is %q", step[0], value())
+		}
+	}
+	w.admin.post(form, "key", "k", "category", "terraform", "value", planted+" (", "hcl", "on").is(http.StatusUnprocessableEntity).lacks(planted)
+	w.admin.post(form + "/delete").next()
+	w.admin.get(front + "/-/variables").says("No variables yet")
+}
+
+func TestStatesAreComparedWithoutSecretsAndRolledBack(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.write(stateOf(1)), w.write(stateOf(2))
+	states := front + "/-/states/"
+	w.admin.get(states+second).says("From serial 1 to 2", "update fruit_crate.a", "closed = (sensitive value)").lacks(planted, "Roll back")
+	w.admin.get(states+second+"/0").says("pin = (sensitive value)", "size = (sensitive value)", "only their names").lacks(planted)
+
+	// The plan of a run has the schema.
+	id, _ := w.planned(planOf(change("fruit_crate.a", "update")))
+	w.admin.post("/runs/" + id + "/discard").next()
+	check(t, w.DB.Exec(t.Context(), `UPDATE state_versions SET run_id = $1 WHERE id = $2`, id, second))
+	back := w.admin.get(states + first + "?from=2").says("Roll back to serial 1").find(`href="([^"]+)">Show this change`)
+	w.admin.get(back).says("pin = (sensitive value)", "size = 200 -> 100").lacks(planted, "only their names")
+
+	list := w.admin.post("/workspaces/"+w.id+"/rollback", "version", first).next()
+	w.admin.get(list).says("Serial 3 Current rolled back to serial 1", "Serial 2", "Serial 1")
+	encrypted := w.write([]byte(`{"serial": 4, "lineage": "one", "meta": {}, "encrypted_data": "AAAA", "encryption_version": "v0"}`))
+	w.admin.get(states + encrypted).says("no key")
+}
+
+func TestANewTokenIsShownOnce(t *testing.T) {
+	w := newWorld(t)
+	team := w.admin.post("/app/default/teams", "name", "robots").next()
+	for page, name := range map[string]string{"/app/settings/tokens": auth.FirstUser, team: "robots"} {
+		w.admin.post(page, "days", "0").is(http.StatusUnprocessableEntity)
+		secret := w.admin.post(page, "description", markup, "days", "7").says("Copy the new token", markup, "in 7 days").find(`(loam_\w+)`)
+		if who := must(w.Accounts.Authenticate(t.Context(), secret))(t); who.Name != name {
+			t.Errorf("the token is that of %s", who.Name)
+		}
+		w.admin.post(w.admin.get(page).lacks(secret).find(`action="(/tokens/[^"]+)"`)).next()
+		if _, err := w.Accounts.Authenticate(t.Context(), secret); err == nil {
+			t.Error("the token outlasts its revocation")
+		}
+	}
+}
