@@ -23,6 +23,7 @@ func TestStockClientsAreStoppedByPoliciesAndTasks(t *testing.T) {
 	s := startRunner(t, allowWebhooks)
 	for _, engine := range []string{"tofu", "terraform"} {
 		for name, test := range map[string]func(*testing.T){
+			"remote":    func(t *testing.T) { stoppedUnderRemote(t, s.in(t), engine) },
 			"policy":    func(t *testing.T) { stoppedByPolicy(t, s.in(t), engine) },
 			"post-plan": func(t *testing.T) { stoppedByTask(t, s.in(t), engine, tfe.PostPlan) },
 			"pre-apply": func(t *testing.T) { stoppedByTask(t, s.in(t), engine, tfe.PreApply) },
@@ -33,6 +34,20 @@ func TestStockClientsAreStoppedByPoliciesAndTasks(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Under backend "remote", only the logs can tell why.
+func stoppedUnderRemote(t *testing.T, s *server, engine string) {
+	name := engine + "-remote"
+	w := s.workspace(name, "remote")
+	s.enforce(w, noPublicObjects)
+	s.scan(w, "forbidden", tfe.PreApply)
+	f := s.initialized(t, engine, remoteBlock, name, object(name, `value = "public"`))
+	f.run("apply", "-auto-approve").exits(1, "1 to add", "is public in "+name)
+	f.write("main.tf", object(name, `value = "forbidden"`))
+	f.run("apply", "-auto-approve").exits(1, "found forbidden")
+	f.write("main.tf", object(name))
+	f.run("apply", "-auto-approve").exits(0, "Apply complete! Resources: 1 added")
 }
 
 // changeByHand sets an attribute of an object in the cloud, to JSON.

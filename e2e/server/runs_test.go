@@ -68,7 +68,9 @@ func (s *server) planLog(id string) string {
 	return string(must(io.ReadAll(must(s.api.Plans.Logs(s.t.Context(), r.Plan.ID))(s.t)))(s.t))
 }
 
-func TestLoamThroughTheCloudBlock(t *testing.T) { lifeOfAWorkspace(t, startRunner(t), "loam", cloudBlock) }
+func TestLoamThroughTheCloudBlock(t *testing.T) {
+	lifeOfAWorkspace(t, startRunner(t), "loam", cloudBlock)
+}
 
 // lifeOfAWorkspace does all that a client can with runs.
 func lifeOfAWorkspace(t *testing.T, s *server, engine, block string) {

@@ -129,6 +129,20 @@ func TestAFailedTaskCannotBeOverridden(t *testing.T) {
 	b.past(id, tfe.RunErrored)
 }
 
+func TestALogOfTextStaysOpenForTheChecksAndTellsOfThem(t *testing.T) {
+	b, h := newOverseen(t), newWebhook(t)
+	b.task("scan", h, tfe.Mandatory, tfe.PostPlan)
+	id := b.planned(tfe.RunCreateOptions{})
+	if got := b.want(id, tfe.RunPostPlanRunning).Plan.Status; got != tfe.PlanRunning || b.log(id, run.PlanPhase) != "" {
+		t.Errorf("the plan is %s, with the log %q", got, b.log(id, run.PlanPhase))
+	}
+	check(t, b.report(h.asked(), tfe.TaskFailed))
+	want := "\x02\nThe mandatory task scan has failed.\n  it  failed\n  https://scanner.example/1\n\nThe post-plan checks failed.\n\x03"
+	if got := b.want(id, tfe.RunErrored).Plan.Status; got != tfe.PlanFinished || b.log(id, run.PlanPhase) != want {
+		t.Errorf("the plan is %s, with the log %q", got, b.log(id, run.PlanPhase))
+	}
+}
+
 func TestStagesEndWithTheirRun(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
 	b.task("scan", h, tfe.Mandatory, tfe.PrePlan, tfe.PreApply)

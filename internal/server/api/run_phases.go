@@ -37,7 +37,7 @@ func (a *API) phaseResource(c *call, r *run.Run, phase run.Phase) resource {
 		run.Summary
 		Status run.PhaseStatus `json:"status"`
 		LogURL string          `json:"log-read-url"`
-	}{summary, r.StatusOf(phase), c.link(runLogs + a.Runs.LogTicket(r, phase))}}
+	}{summary, r.LogStatus(phase), c.link(runLogs + a.Runs.LogTicket(r, phase))}}
 }
 
 func (a *API) showPhase(phase run.Phase) func(*call) error {

@@ -127,6 +127,11 @@ func (s *Service) conclude(ctx context.Context, h held) error {
 	if err := s.save(ctx, h.Stage); err != nil {
 		return err
 	}
+	if text := h.objections(); text != "" {
+		if err := s.Runs.LogChecks(ctx, h.r, text); err != nil {
+			return err
+		}
+	}
 	if err := s.Runs.Workspaces.Audit(ctx, auth.System, h.w, "task-stage.conclude", h.RunID, string(h.At)+" "+string(h.Status)); err != nil {
 		return err
 	}

@@ -137,6 +137,11 @@ func (s *Service) queue(ctx context.Context, w *workspace.Workspace, r *Run, pha
 }
 
 func (s *Service) move(ctx context.Context, w *workspace.Workspace, r *Run, event Event) error {
+	if r.awaitsChecks() && event.Status != PostPlanRunning {
+		if err := s.closePhase(ctx, r, PlanPhase, PhaseFinished); err != nil {
+			return err
+		}
+	}
 	event.At = store.Now()
 	r.Status, r.History.V = event.Status, append(r.History.V, event)
 	if err := s.save(ctx, r); err != nil || s.Changed == nil {

@@ -105,8 +105,13 @@ func (s *Service) Finish(ctx context.Context, job Job, outcome Outcome) error {
 			return s.end(ctx, w, r, Event{Status: Errored}, outcome.Reason)
 		}
 		r.Reason = "" // An apply may finish although it was cancelled.
-		if err := cmp.Or(s.closePhase(ctx, r, job.Phase, PhaseFinished), s.Accounts.RevokeAll(ctx, r.ID)); err != nil {
+		if err := s.Accounts.RevokeAll(ctx, r.ID); err != nil {
 			return err
+		}
+		if *r.phase(job.Phase) = PhaseFinished; !r.awaitsChecks() {
+			if err := s.closePhase(ctx, r, job.Phase, PhaseFinished); err != nil {
+				return err
+			}
 		}
 		if job.Phase == PlanPhase {
 			return s.reach(ctx, w, r, PostPlan)
