@@ -69,6 +69,25 @@ func benchStateCycles(b *testing.B, s *server) {
 	b.ReportMetric(took[len(took)*99/100].Seconds(), "p99-s")
 }
 
+// BenchmarkStreamedApply shows what it costs to send the journal: the same apply of 2,000 instant changes, with and without a server.
+func BenchmarkStreamedApply(b *testing.B) {
+	const source = `resource "terraform_data" "many" { count = 2000 }`
+	s, applies := startServer(b), 0
+	for _, store := range []string{"local", "server"} {
+		b.Run(store, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				f := s.folder(b, "loam", source)
+				if applies++; store == "server" {
+					f = s.laptop(b, "loam", cloudBlock, s.workspace(fmt.Sprint("w", applies), "local").Name, source)
+				}
+				b.StartTimer()
+				f.run("apply", "-auto-approve").exits(0, "2000 added")
+			}
+		})
+	}
+}
+
 // stateClient makes the calls of a stock client, and retries none.
 type stateClient struct {
 	api       *tfe.Client

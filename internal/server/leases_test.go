@@ -14,6 +14,7 @@ import (
 	"loam/internal/server"
 	"loam/internal/server/auth"
 	"loam/internal/server/statestore"
+	"loam/internal/server/store"
 	"loam/internal/server/workspace"
 	"loam/internal/state"
 	"loam/internal/state/journal"
@@ -77,7 +78,7 @@ func (b *stateBench) interrupt() (frames string) {
 
 // expireLeases makes them all overdue, and starts so many more servers that soon think so.
 func (b *stateBench) expireLeases(servers int) {
-	check(b.t, b.DB.Exec(b.t.Context(), `UPDATE leases SET expires_at = 1`))
+	check(b.t, b.DB.Exec(b.t.Context(), `UPDATE leases SET expires_at = $1`, store.Now()))
 	for range servers {
 		other := &statestore.Service{DB: b.DB, Workspaces: b.Workspaces, Log: b.Log, Lease: 400 * time.Millisecond, Vanished: b.States.Vanished}
 		b.t.Cleanup(other.Watch(b.t.Context()))
