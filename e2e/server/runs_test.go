@@ -117,3 +117,116 @@ func lifeOfAWorkspace(t *testing.T, s *server, engine, block string) {
 		t.Error("the object is still there")
 	}
 }
+
+func TestVariablesReachARunInTheirOrder(t *testing.T) {
+	s := startRunner(t)
+	w := must(s.api.Workspaces.Create(t.Context(), org, tfe.WorkspaceCreateOptions{Name: new("app"), WorkingDirectory: new("work")}))(t)
+	for _, name := range []string{"workspace", "flag", "priority"} {
+		s.setVariable(w, tfe.CategoryTerraform, name, "${workspace} \"\n")
+	}
+	s.setVariable(w, tfe.CategoryTerraform, "list", "[<<E\na\nE\n] # note", func(o *tfe.VariableCreateOptions) { o.HCL = new(true) })
+	s.setVariable(w, tfe.CategoryTerraform, "fleeting", "hunter2", func(o *tfe.VariableCreateOptions) { o.Sensitive = new(true) })
+	s.setVariable(w, tfe.CategoryEnv, "TF_VAR_by-env", "it's $HOME")
+	// A program that loads libraries would complain of this, and loam loads none.
+	s.setVariable(w, tfe.CategoryEnv, "LD_PRELOAD", "/nowhere/preloaded.so")
+	set := must(s.api.VariableSets.Create(t.Context(), org, &tfe.VariableSetCreateOptions{Name: new("all"), Global: new(true), Priority: new(true)}))(t)
+	must(s.api.VariableSetVariables.Create(t.Context(), set.ID,
+		&tfe.VariableSetVariableCreateOptions{Key: new("priority"), Value: new("set"), Category: new(tfe.CategoryTerraform)}))(t)
+
+	f := s.initialized(t, "loam", cloudBlock, "app", `
+		variable "file" {}
+		variable "workspace" {}
+		variable "flag" {}
+		variable "priority" {}
+		variable "list" { type = list(string) }
+		variable "by-env" {}
+		variable "fleeting" { ephemeral = true }
+		output "all" { value = jsonencode([var.file, var.workspace, var.flag, var.priority, var.list, var.by-env, terraform.workspace]) }`)
+	f.write("../.terraformignore", ".cache\ncli.tfrc\n")
+	f.write("a.auto.tfvars", "file = \"file\"\nworkspace = \"file\"\n")
+	if out := f.run("apply", "-auto-approve", "-var=flag=flag", "-var=priority=flag").exits(0); strings.Contains(out, "preloaded") {
+		t.Errorf("the workspace's environment has reached bubblewrap:\n%s", out)
+	}
+	f.run("output", "-raw", "all").exits(0, `["file","${workspace} \"\n","flag","set",["a\n"],"it's $HOME","app"]`)
+
+	s.setVariable(w, tfe.CategoryEnv, "TF_WORKSPACE", "other")
+	f.run("plan").exits(1, "sets the environment variable TF_WORKSPACE itself")
+}
+
+func TestARunReadsOnlyTheOutputsSharedWithIt(t *testing.T) {
+	s := startRunner(t)
+	network, app := s.workspace("network", "local"), s.workspace("app", "remote")
+	s.initialized(t, "loam", cloudBlock, "network", `output "id" { value = "net-1" }`).run("apply", "-auto-approve").exits(0)
+	f := s.initialized(t, "loam", remoteBlock, "app", fmt.Sprintf(`
+		data "terraform_remote_state" "network" {
+			backend = "remote"
+			config  = { hostname = %q, organization = %q, workspaces = { name = "network" } }
+		}
+		output "id" { value = data.terraform_remote_state.network.outputs.id }`, s.host, org))
+	if out := f.run("plan").exits(1, "network"); strings.Contains(out, "net-1") {
+		t.Errorf("an output that is not shared was read:\n%s", out)
+	}
+	check(t, s.api.Workspaces.AddRemoteStateConsumers(t.Context(), network.ID, tfe.WorkspaceAddRemoteStateConsumersOptions{Workspaces: []*tfe.Workspace{app}}))
+	f.run("plan").exits(0, `"net-1"`)
+}
+
+// startRun uploads files, and starts a run as a program would.
+func (s *server) startRun(w *tfe.Workspace, files map[string]string, options tfe.RunCreateOptions) string {
+	t := s.t
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		writeFile(t, filepath.Join(dir, name), content)
+	}
+	version := must(s.api.ConfigurationVersions.Create(t.Context(), w.ID, tfe.ConfigurationVersionCreateOptions{AutoQueueRuns: new(false)}))(t)
+	check(t, s.api.ConfigurationVersions.Upload(t.Context(), version.UploadURL, dir))
+	options.Workspace, options.ConfigurationVersion = w, version
+	return must(s.api.Runs.Create(t.Context(), options))(t).ID
+}
+
+// startApply is startRun for one file that is applied without a question.
+func (s *server) startApply(w *tfe.Workspace, source string) string {
+	s.t.Helper()
+	return s.startRun(w, map[string]string{"main.tf": source}, tfe.RunCreateOptions{AutoApply: new(true)})
+}
+
+func (s *server) applyLog(id string) string {
+	s.t.Helper()
+	r := must(s.api.Runs.Read(s.t.Context(), id))(s.t)
+	return string(must(io.ReadAll(must(s.api.Applies.Logs(s.t.Context(), r.Apply.ID))(s.t)))(s.t))
+}
+
+func (s *server) state(w *tfe.Workspace) string {
+	s.t.Helper()
+	current := must(s.api.StateVersions.ReadCurrent(s.t.Context(), w.ID))(s.t)
+	return string(must(s.api.StateVersions.Download(s.t.Context(), current.DownloadURL))(s.t))
+}
+
+func wantText(t testing.TB, got string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(got, want) {
+			t.Fatalf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
+func TestARunUsesItsWorkspaceWhateverItsBackend(t *testing.T) {
+	s := startRunner(t)
+	w := s.workspace("app", "remote")
+	s.awaitRun(s.startRun(w, map[string]string{
+		"main.tf":           object("a") + "terraform {\nbackend \"s3\" {}\n}\n",
+		"zz_override.tf":    "terraform {\nbackend \"local\" {}\n}\n",
+		"terraform.tfstate": `{"version": 4, "serial": 9, "lineage": "stray", "outputs": {"stray": {"type": "string", "value": "x"}}}`,
+	}, tfe.RunCreateOptions{AutoApply: new(true)}), tfe.RunApplied)
+	if state := s.state(w); !strings.Contains(state, "a-1") || strings.Contains(state, "stray") {
+		t.Errorf("got the state %s", state)
+	}
+
+	empty := s.startRun(w, map[string]string{"README": ""}, tfe.RunCreateOptions{AutoApply: new(true)})
+	s.awaitRun(empty, tfe.RunErrored)
+	wantText(t, s.planLog(empty), "no configuration files")
+	broken := s.startApply(w, "resource {")
+	s.awaitRun(broken, tfe.RunErrored)
+	wantText(t, s.planLog(broken), "main.tf line 1")
+}

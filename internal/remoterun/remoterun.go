@@ -140,6 +140,8 @@ func (f *follower) showWarnings(ctx context.Context) {
 		switch e.Action {
 		case "changed_policy_enforcements", "changed_task_enforcements", "ignored_policy_sets":
 			f.View.Diagnostics(diag.Warningf(diag.Nowhere, "The server changed the checks on this run", "%s", e.Description))
+		case "workspace_in_doubt": // Only loam-server has this one.
+			f.View.Log(e.Description)
 		}
 	}
 }

@@ -105,6 +105,9 @@ func (r *Remote) upload(ctx context.Context, request Request) (string, error) {
 	if err == nil {
 		err = versions.UploadTarGzip(ctx, version.UploadURL, bytes.NewReader(archive))
 	}
+	if err != nil && strings.HasSuffix(err.Error(), "response: 413") { // go-tfe keeps nothing else of the answer.
+		return "", fmt.Errorf("the server finds the upload of %s too large, at %d bytes packed: list what runs do not need in its %s", root, len(archive), ignoreFile)
+	}
 	if err != nil {
 		return "", fmt.Errorf("the configuration cannot be uploaded: %w", withoutURL(err))
 	}

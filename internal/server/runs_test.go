@@ -3,14 +3,17 @@ package server_test
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tfe "github.com/hashicorp/go-tfe"
 
 	"loam/internal/server/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/servertest"
+	"loam/internal/server/store"
 	"loam/internal/server/workspace"
 )
 
@@ -74,6 +77,28 @@ func (b *runBench) hold(work func(context.Context, *workspace.Workspace) error) 
 	check(b.t, b.Workspaces.Hold(b.t.Context(), auth.System, b.w.ID, workspace.Admin, work))
 }
 
+// changeState stands for any write of a state.
+func (b *runBench) changeState() {
+	b.hold(func(ctx context.Context, w *workspace.Workspace) error {
+		w.CurrentStateID = store.NewID("sv")
+		return b.Workspaces.Save(ctx, w)
+	})
+}
+
+func (b *runBench) wantRefusal(err error, text string) {
+	b.t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		b.t.Errorf("got %v, want an error about %s", err, text)
+	}
+}
+
+func (b *runBench) wantInLog(id string, phase run.Phase, text string) {
+	b.t.Helper()
+	if log := b.log(id, phase); !strings.Contains(log, text) || !strings.HasPrefix(log, run.StartOfText) || !strings.HasSuffix(log, run.EndOfText) {
+		b.t.Errorf("the log %q is not a whole one that says %q", log, text)
+	}
+}
+
 func (b *runBench) log(id string, phase run.Phase) string {
 	b.t.Helper()
 	return string(must(b.Runs.Log(b.t.Context(), auth.System, id, phase, 0, 0))(b.t))
@@ -108,4 +133,253 @@ func TestRunsTakeTurnsAndSpeculativeOnesDoNot(t *testing.T) {
 	b.DoPhase(t, second, run.ApplyPhase, run.Outcome{Failed: true})
 	b.want(second, tfe.RunErrored)
 	b.wantHolder("")
+}
+
+func TestASavedPlanHoldsNoLockUntilItIsConfirmed(t *testing.T) {
+	b := newRunBench(t)
+	save := tfe.RunCreateOptions{SavePlan: new(true)}
+	first, second, third := b.planned(save), b.planned(save), b.planned(save)
+	b.want(first, tfe.RunPlannedAndSaved)
+	b.wantHolder("")
+
+	must(b.Admin.Workspaces.Lock(t.Context(), b.w.ID, tfe.WorkspaceLockOptions{}))(t)
+	pending := b.create(tfe.RunCreateOptions{})
+	b.confirm(first)
+	b.confirm(second)
+	b.want(first, tfe.RunConfirmed)
+	must(b.Admin.Workspaces.Unlock(t.Context(), b.w.ID))(t)
+	b.wantHolder(first)
+
+	apply := b.Claim(t, first, run.ApplyPhase)
+	planning := b.Claim(t, b.create(save), run.PlanPhase)
+	b.changeState()
+	check(t, b.Runs.Finish(t.Context(), apply.Job, run.Outcome{}))
+	check(t, b.Runs.Finish(t.Context(), planning.Job, planWithChanges))
+	b.want(second, tfe.RunErrored)
+	b.wantInLog(second, run.ApplyPhase, "The state has changed")
+	b.want(third, tfe.RunDiscarded)
+	b.want(planning.RunID, tfe.RunDiscarded)
+	b.wantHolder(pending)
+}
+
+func TestCancelWaitsForTheWorkerUnlessForced(t *testing.T) {
+	b := newRunBench(t)
+	cancel := func(id string) error { return b.Admin.Runs.Cancel(t.Context(), id, tfe.RunCancelOptions{}) }
+	queued := b.create(tfe.RunCreateOptions{})
+	check(t, cancel(queued))
+	b.wantInLog(queued, run.PlanPhase, "cancelled by admin")
+	if must(b.Runs.Claim(t.Context(), run.Job{RunID: queued, Phase: run.PlanPhase}, time.Hour))(t) != nil {
+		t.Error("a cancelled run was claimed")
+	}
+
+	plan := b.Claim(t, b.create(tfe.RunCreateOptions{AutoApply: new(true)}), run.PlanPhase)
+	check(t, cancel(plan.RunID))
+	b.want(plan.RunID, tfe.RunPlanning)
+	check(t, b.Runs.Finish(t.Context(), plan.Job, planWithChanges))
+	b.want(plan.RunID, tfe.RunCanceled)
+
+	apply := b.Claim(t, b.planned(tfe.RunCreateOptions{AutoApply: new(true)}), run.ApplyPhase)
+	force := func() error { return b.Admin.Runs.ForceCancel(t.Context(), apply.RunID, tfe.RunForceCancelOptions{}) }
+	b.wantRefusal(force(), "before you force")
+	b.wantRefusal(b.Admin.Runs.Discard(t.Context(), apply.RunID, tfe.RunDiscardOptions{}), "its status is applying")
+	check(t, cancel(apply.RunID))
+	b.wantHolder(apply.RunID)
+	check(t, force())
+	check(t, b.Runs.AppendLog(t.Context(), apply.Job, []byte("late\n")))
+	check(t, b.Runs.Finish(t.Context(), apply.Job, run.Outcome{}))
+	b.want(apply.RunID, tfe.RunCanceled)
+	b.wantInLog(apply.RunID, run.ApplyPhase, "by force")
+	b.wantHolder("")
+}
+
+func TestForceUnlockEndsTheRunThatHadTheLock(t *testing.T) {
+	b := newRunBench(t)
+	first, second := b.planned(tfe.RunCreateOptions{}), b.create(tfe.RunCreateOptions{})
+	must(b.Admin.Workspaces.ForceUnlock(t.Context(), b.w.ID))(t)
+	b.want(first, tfe.RunCanceled)
+	b.wantHolder(second)
+}
+
+func TestDoubtKeepsAppliesWaitingAndTheLockFree(t *testing.T) {
+	b := newRunBench(t)
+	b.hold(func(ctx context.Context, w *workspace.Workspace) error {
+		w.Doubt = "a create has no result"
+		return b.Workspaces.Save(ctx, w)
+	})
+	waiting := b.create(tfe.RunCreateOptions{AutoApply: new(true)})
+	b.want(waiting, tfe.RunPending)
+	b.wantHolder("")
+	b.want(b.create(tfe.RunCreateOptions{PlanOnly: new(true)}), tfe.RunPlanQueued)
+	if events := must(b.Admin.RunEvents.List(t.Context(), waiting, nil))(t).Items; !strings.Contains(events[len(events)-1].Description, "no result") {
+		t.Error("the run's events do not tell of the doubt")
+	}
+	b.hold(b.Workspaces.Settle)
+	b.want(waiting, tfe.RunPlanQueued)
+}
+
+func TestASilentWorkersRunErrorsAndIsNotRetried(t *testing.T) {
+	b := newRunBench(t)
+	apply := b.Claim(t, b.planned(tfe.RunCreateOptions{AutoApply: new(true)}), run.ApplyPhase)
+	next := b.create(tfe.RunCreateOptions{})
+	check(t, b.Runs.Sweep(t.Context(), time.Hour))
+	b.want(apply.RunID, tfe.RunApplying)
+	check(t, b.Runs.Sweep(t.Context(), -time.Second))
+	b.want(apply.RunID, tfe.RunErrored)
+	b.wantInLog(apply.RunID, run.ApplyPhase, "not tried again")
+	if must(b.Runs.Claim(t.Context(), apply.Job, time.Hour))(t) != nil {
+		t.Error("the apply was given out twice")
+	}
+
+	check(t, b.Runs.Sweep(t.Context(), -time.Second))
+	b.want(next, tfe.RunPlanQueued)
+	var jobs int
+	check(t, b.DB.Get(t.Context(), &jobs, `SELECT COUNT(*) FROM river_job WHERE kind = 'run'`))
+	if jobs != 4 {
+		t.Errorf("got %d jobs, want those of three phases, and one repeated for the run that still waits", jobs)
+	}
+}
+
+func TestGatesHoldARunAtEachStage(t *testing.T) {
+	b := newRunBench(t)
+	var changes []run.Status
+	b.Runs.Gate = func(context.Context, *workspace.Workspace, *run.Run, run.Stage) (bool, error) { return true, nil }
+	b.Runs.Changed = func(_ context.Context, _ *workspace.Workspace, r *run.Run) error {
+		changes = append(changes, r.Status)
+		return nil
+	}
+	resume := func(id string, verdict run.Verdict) {
+		check(t, b.Runs.Hold(t.Context(), auth.System, id, workspace.Read, func(ctx context.Context, w *workspace.Workspace, r *run.Run) error {
+			return b.Runs.Resume(ctx, w, r, verdict)
+		}))
+	}
+	id := b.create(tfe.RunCreateOptions{AutoApply: new(true)})
+	resume(id, run.Passed)
+	b.DoPhase(t, id, run.PlanPhase, planWithChanges)
+	resume(id, run.NeedsOverride)
+	b.wantRefusal(b.Admin.Runs.Apply(t.Context(), id, tfe.RunApplyOptions{}), "cannot confirm")
+	resume(id, run.Passed)
+	resume(id, run.Failed)
+	want := []run.Status{run.PrePlanRunning, run.PlanQueued, run.Planning, run.PostPlanRunning, run.AwaitingDecision, run.Confirmed, run.PreApplyRunning, run.Errored}
+	if !slices.Equal(changes, want) {
+		t.Errorf("got %v, want %v", changes, want)
+	}
+	b.wantHolder("")
+}
+
+func TestAPlannerCanNeitherApplyNorSeeSecrets(t *testing.T) {
+	b := newRunBench(t)
+	ctx := t.Context()
+	must(b.Admin.Workspaces.UpdateByID(ctx, b.w.ID, tfe.WorkspaceUpdateOptions{AutoApply: new(true)}))(t)
+	reader, planner := b.Client(t, b.TokenWith(t, b.w.ID, workspace.Read)), b.Client(t, b.TokenWith(t, b.w.ID, workspace.Plan))
+	_, err := reader.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: b.w})
+	b.wantRefusal(err, "plan right")
+	_, err = planner.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: b.w, AutoApply: new(true)})
+	b.wantRefusal(err, "write right")
+
+	own := must(planner.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: b.w}))(t)
+	b.DoPhase(t, own.ID, run.PlanPhase, planWithChanges)
+	b.want(own.ID, tfe.RunPlanned)
+	b.wantRefusal(planner.Runs.Apply(ctx, own.ID, tfe.RunApplyOptions{}), "write right")
+	_, err = planner.Plans.ReadJSONOutput(ctx, own.Plan.ID)
+	b.wantRefusal(err, "write right")
+	check(t, must(reader.NewRequest("GET", "plans/"+own.Plan.ID+"/json-output-redacted", nil))(t).Do(ctx, io.Discard))
+	if got := must(b.Admin.Plans.ReadJSONOutput(ctx, own.Plan.ID))(t); string(got) != `{"secret":1}` {
+		t.Errorf("got the plan %s", got)
+	}
+
+	others := b.create(tfe.RunCreateOptions{})
+	b.wantRefusal(planner.Runs.Discard(ctx, others, tfe.RunDiscardOptions{}), "write right")
+	check(t, planner.Runs.Discard(ctx, own.ID, tfe.RunDiscardOptions{}))
+}
+
+func TestOnlyAnApplysTokenWritesAndNeitherOutlivesItsPhase(t *testing.T) {
+	b := newRunBench(t)
+	lock := func(token string) error {
+		_, err := b.Client(t, token).Workspaces.Lock(t.Context(), b.w.ID, tfe.WorkspaceLockOptions{})
+		return err
+	}
+	plan := b.Claim(t, b.create(tfe.RunCreateOptions{AutoApply: new(true)}), run.PlanPhase)
+	must(b.Client(t, plan.Token).Workspaces.ReadByID(t.Context(), b.w.ID))(t)
+	if lock(plan.Token) == nil {
+		t.Error("a plan's token may lock")
+	}
+	b.wantRefusal(b.Client(t, plan.Token).Runs.Cancel(t.Context(), plan.RunID, tfe.RunCancelOptions{}), "plan right")
+	check(t, b.Runs.Finish(t.Context(), plan.Job, planWithChanges))
+	b.wantRefusal(lock(plan.Token), "unauthorized")
+	apply := b.Claim(t, plan.RunID, run.ApplyPhase)
+	check(t, lock(apply.Token))
+	check(t, b.Runs.Finish(t.Context(), apply.Job, run.Outcome{}))
+	b.wantRefusal(lock(apply.Token), "unauthorized")
+}
+
+func TestBadRunsAreRefusedByName(t *testing.T) {
+	b := newRunBench(t)
+	empty := b.Workspace(t, "empty")
+	local := must(b.Admin.Workspaces.Create(t.Context(), org, tfe.WorkspaceCreateOptions{Name: new("local"), ExecutionMode: new("local")}))(t)
+	b.Upload(t, local.ID, "")
+	for want, options := range map[string]tfe.RunCreateOptions{
+		`"invoke-action-addrs"`:  {Workspace: b.w, InvokeActionAddrs: []string{"action.a.b"}},
+		`"terraform-version"`:    {Workspace: b.w, PlanOnly: new(true), TerraformVersion: new("1.5.0")},
+		"destroy and only":       {Workspace: b.w, IsDestroy: new(true), RefreshOnly: new(true)},
+		"cannot have auto-apply": {Workspace: b.w, SavePlan: new(true), AutoApply: new(true)},
+		"name of a variable":     {Workspace: b.w, Variables: []*tfe.RunVariable{{Key: "a b", Value: "1"}}},
+		"no uploaded":            {Workspace: empty, ConfigurationVersion: b.Upload(t, b.w.ID, "")},
+		"no configuration yet":   {Workspace: empty},
+		"execution mode":         {Workspace: local},
+	} {
+		_, err := b.Admin.Runs.Create(t.Context(), options)
+		b.wantRefusal(err, want)
+	}
+}
+
+func TestLogsAreReadFromAnyOffset(t *testing.T) {
+	b := newRunBench(t)
+	plan := b.Claim(t, b.create(tfe.RunCreateOptions{}), run.PlanPhase)
+	for _, line := range []string{"one\n", "two\n", "three\n"} {
+		check(t, b.Runs.AppendLog(t.Context(), plan.Job, []byte(line)))
+	}
+	check(t, b.Runs.Finish(t.Context(), plan.Job, run.Outcome{}))
+	const whole = "\x02one\ntwo\nthree\n\x03"
+	ticket := b.Runs.LogTicket(plan.Run, run.PlanPhase)
+	for offset := range len(whole) + 2 {
+		want := whole[min(offset, len(whole)):min(offset+6, len(whole))]
+		if got := must(b.Runs.LogByTicket(t.Context(), ticket, int64(offset), 6))(t); string(got) != want {
+			t.Errorf("at %d: got %q, want %q", offset, got, want)
+		}
+	}
+	_, err := b.Runs.LogByTicket(t.Context(), ticket+"x", 0, 0)
+	b.wantRefusal(err, "does not exist")
+}
+
+func TestRunsAreListedAndCounted(t *testing.T) {
+	b := newRunBench(t)
+	working := b.Claim(t, b.create(tfe.RunCreateOptions{Message: new("100% sure")}), run.PlanPhase).RunID
+	destroy, refresh := b.create(tfe.RunCreateOptions{IsDestroy: new(true)}), b.create(tfe.RunCreateOptions{RefreshOnly: new(true)})
+	queued := b.create(tfe.RunCreateOptions{PlanOnly: new(true)})
+	for _, c := range []struct {
+		filter tfe.RunListOptions
+		want   []string
+	}{
+		{tfe.RunListOptions{User: "admin"}, []string{queued, refresh, destroy, working}},
+		{tfe.RunListOptions{Status: "pending,planning", Operation: "destroy,plan_and_apply"}, []string{destroy, working}},
+		{tfe.RunListOptions{Operation: "refresh_only,plan_only"}, []string{queued, refresh}},
+		{tfe.RunListOptions{Search: "0%"}, []string{working}},
+	} {
+		var got []string
+		for _, r := range must(b.Admin.Runs.List(t.Context(), b.w.ID, &c.filter))(t).Items {
+			got = append(got, r.ID)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %v, want %v", c.filter, got, c.want)
+		}
+	}
+	queue := must(b.Admin.Organizations.ReadRunQueue(t.Context(), org, tfe.ReadRunQueueOptions{}))(t).Items
+	capacity := must(b.Admin.Organizations.ReadCapacity(t.Context(), org))(t)
+	if len(queue) != 1 || queue[0].ID != queued || queue[0].PositionInQueue != 1 || capacity.Pending != 1 || capacity.Running != 1 {
+		t.Errorf("got the queue %v and the capacity %+v", queue, capacity)
+	}
+	stranger := b.Client(t, b.TokenWith(t, b.Workspace(t, "other").ID, workspace.Admin))
+	if seen := must(stranger.Organizations.ReadRunQueue(t.Context(), org, tfe.ReadRunQueueOptions{}))(t).Items; len(seen) != 0 {
+		t.Errorf("the queue shows the runs of another's workspace: %v", seen)
+	}
 }

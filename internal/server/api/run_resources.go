@@ -67,7 +67,7 @@ func listRunEvents(c *call, w *workspace.Workspace, r *run.Run) error {
 		add(string(event.Status), event.Comment, event.At)
 	}
 	if w.Doubt != "" && r.Kind.Applies() && !r.Over() {
-		add("workspace_in_doubt", "An earlier apply vanished, and no run applies until a person has settled the workspace: "+w.Doubt, w.UpdatedAt)
+		add("workspace_in_doubt", "This run waits until a person has looked into an apply that vanished, and settled the workspace on its page.\n"+w.Doubt, w.UpdatedAt)
 	}
 	return c.showAll(events)
 }

@@ -80,7 +80,8 @@ func (b *Box) mounts() (args []string) {
 	for _, name := range system {
 		args, masks = append(args, "--ro-bind-try", name, name), append(masks, b.masksIn(name)...)
 	}
-	for _, m := range b.Mounts {
+	outerFirst := func(a, b Mount) int { return strings.Compare(a.Path, b.Path) }
+	for _, m := range slices.SortedStableFunc(slices.Values(b.Mounts), outerFirst) {
 		option := "--ro-bind"
 		if m.Writable {
 			option = "--bind"
