@@ -29,13 +29,13 @@ grep -q . "$1/shown" && echo "pried"
 // Without a sandbox the same script reaches everything, which shows that it looks in the right places.
 func TestARunCannotReachTheServerOrAnotherRun(t *testing.T) {
 	testenv.Program(t, "bwrap")
-	for flag, reachable := range map[string]int{"--run-unconfined=false": 0, "--run-unconfined": 7} {
-		t.Run(flag, func(t *testing.T) {
+	for name, reachable := range map[string]int{"confined": 0, "open": 7} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			site := newSite(t)
 			folders := filepath.Dir(filepath.Dir(site.data))
 			writeFile(t, filepath.Join(folders, "shown"), "for all")
-			s := site.serve(flag, "--run-mount", folders)
+			s := site.serve(fmt.Sprint("--run-unconfined=", name == "open"), "--run-mount", folders)
 			other := s.startRun(s.workspace("other", "remote"), map[string]string{"main.tf": object("a", `wait_for = "a"`), "private": "neighbour"},
 				tfe.RunCreateOptions{AutoApply: new(true)})
 			release := s.awaitCall(t, "a")

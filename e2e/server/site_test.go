@@ -95,7 +95,7 @@ func (s *server) awaitRun(id string, status tfe.RunStatus) (r *tfe.Run) {
 	over := []tfe.RunStatus{tfe.RunApplied, tfe.RunPlannedAndFinished, tfe.RunErrored, tfe.RunCanceled, tfe.RunDiscarded}
 	eventually(s.t, "the status "+string(status), func() bool {
 		if r = must(s.api.Runs.Read(s.t.Context(), id))(s.t); r.Status != status && slices.Contains(over, r.Status) {
-			s.t.Fatalf("the run is %s, not %s", r.Status, status)
+			s.t.Fatalf("the run is %s, not %s\n%s%s", r.Status, status, s.planLog(id), s.applyLog(id))
 		}
 		return r.Status == status
 	})

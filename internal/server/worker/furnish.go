@@ -78,12 +78,18 @@ func (p *phase) write(name, content string) error {
 	return p.root.WriteFile(name, []byte(content), 0o600)
 }
 
-// overrideBackend would make an empty folder a configuration, whose plan destroys everything.
+// overrideBackend leads the configuration to the workspace's state, and to no other.
 func (p *phase) overrideBackend() error {
 	dir := path.Join(configDir, p.Workspace.WorkingDirectory)
 	entries, _ := fs.ReadDir(p.root.FS(), dir) // a missing folder is an empty one
+	// The override alone would be a configuration, whose plan destroys everything.
 	if !p.Run.Options.V.Destroy && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && config.IsSource(e.Name()) }) {
 		return fault.Invalid.Errorf("the upload has no configuration files in the working directory %q", cmp.Or(p.Workspace.WorkingDirectory, "."))
+	}
+	for _, local := range []string{"terraform.tfstate", "terraform.tfstate.d", ".loam"} { // init would offer to copy these
+		if err := p.root.RemoveAll(path.Join(dir, local)); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(p.root.MkdirAll(dir, 0o700), p.write(path.Join(dir, overrideFile), fmt.Sprintf(
 		"terraform {\n  cloud {\n    hostname     = %q\n    organization = %q\n    workspaces { name = %q }\n  }\n}\n",
@@ -132,8 +138,9 @@ func (p *phase) environment(variables []variable.Variable) ([]string, error) {
 		"PATH": sandbox.SearchPath, "HOME": p.box.Path(sandbox.Home), "TMPDIR": p.box.Path(tempDir), "TF_IN_AUTOMATION": "1",
 		"TFC_RUN_ID": p.RunID, "TFC_WORKSPACE_NAME": p.Workspace.Name, "TFC_WORKSPACE_SLUG": p.Workspace.Organization + "/" + p.Workspace.Name,
 	}
-	if p.Unconfined {
+	if p.Unconfined { // A folder within the box would be too long a path for the sockets of providers.
 		env["PATH"], env["SYSTEMROOT"] = os.Getenv("PATH"), os.Getenv("SYSTEMROOT")
+		env["TMPDIR"], env["TMP"] = os.TempDir(), os.TempDir()
 	}
 	for _, entry := range p.Env {
 		name, value, _ := strings.Cut(entry, "=")
