@@ -102,3 +102,31 @@ func TestARunHasATimeLimit(t *testing.T) {
 	wantText(t, s.planLog(id)+s.applyLog(id), "time limit of 20s")
 	s.wantUnlocked(w)
 }
+
+func TestTheNextRunFoldsTheEncryptedJournalOfAKilledServer(t *testing.T) {
+	s := startRunner(t, "--run-silence", "10s")
+	source := halfway("a") + `
+		variable "passphrase" {}
+		terraform {
+			encryption {
+				key_provider "pbkdf2" "k" { passphrase = var.passphrase }
+				method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+				state { method = method.aes_gcm.m }
+				plan { method = method.aes_gcm.m }
+			}
+		}`
+	w := s.workspace("app", "remote")
+	s.setVariable(w, tfe.CategoryTerraform, "passphrase", "a passphrase that is long enough")
+	id := s.startApply(w, source)
+	release := s.awaitCall(t, "a")
+	s.kill()
+
+	s = s.site.serve("--run-silence", "10s")
+	s.awaitRun(id, tfe.RunErrored)
+	release()
+	s.settle(w)
+	again := s.startApply(w, source)
+	s.awaitRun(again, tfe.RunApplied)
+	wantText(t, s.applyLog(again), "1 added, 0 changed, 0 destroyed")
+	wantText(t, s.state(w), "encrypted_data")
+}

@@ -149,6 +149,14 @@ func TestVariablesReachARunInTheirOrder(t *testing.T) {
 	}
 	f.run("output", "-raw", "all").exits(0, `["file","${workspace} \"\n","flag","set",["a\n"],"it's $HOME","app"]`)
 
+	s.setVariable(w, tfe.CategoryTerraform, "undeclared", "hunter2", func(o *tfe.VariableCreateOptions) { o.Sensitive = new(true) })
+	s.setVariable(w, tfe.CategoryTerraform, "mistyped", "hunter2", func(o *tfe.VariableCreateOptions) { o.Sensitive = new(true) })
+	f.write("more.tf", `variable "mistyped" { type = number }`)
+	failed := f.run("plan")
+	if failed.exits(1, "mistyped"); strings.Contains(s.planLog(failed.runID()), "hunter2") {
+		t.Errorf("the log shows a sensitive variable:\n%s", s.planLog(failed.runID()))
+	}
+
 	s.setVariable(w, tfe.CategoryEnv, "TF_WORKSPACE", "other")
 	f.run("plan").exits(1, "sets the environment variable TF_WORKSPACE itself")
 }
