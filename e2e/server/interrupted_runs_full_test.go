@@ -21,10 +21,15 @@ func (s *server) settle(w *tfe.Workspace) {
 	check(t, must(s.api.NewRequest(http.MethodPost, s.url+"/api/loam/v1/workspaces/"+w.ID+"/settle", nil))(t).Do(t.Context(), nil))
 }
 
-func TestKillingAnyProcessInAnApplyLosesNothing(t *testing.T) {
+// startPostgresSite starts only the database.
+func startPostgresSite(t *testing.T) *site {
 	testenv.Program(t, "bwrap")
 	t.Parallel()
-	site := newSite(t, "--database", servers.ConnString(servers.Postgres(t)), "--run-silence", "10s", "--lease", "20s")
+	return newSite(t, "--database", servers.ConnString(servers.Postgres(t)), "--run-silence", "15s")
+}
+
+func TestKillingAnyProcessInAnApplyLosesNothing(t *testing.T) {
+	site := startPostgresSite(t)
 	first, second := site.serve("--no-worker"), site.serve("--no-worker")
 	// Each worker does one apply at a time, so two applies find them both.
 	workers := []*process{first.worker("--runs", "1"), second.worker("--runs", "1")}
@@ -79,8 +84,8 @@ func TestKillingAnyProcessInAnApplyLosesNothing(t *testing.T) {
 }
 
 func TestAPausedWorkersLateResultIsKept(t *testing.T) {
-	s := startRunner(t, "--runs", "0", "--run-silence", "5s")
-	worker, w := s.worker("--run-silence", "5s"), s.workspace("app", "remote")
+	s := startPostgresSite(t).serve("--runs", "0")
+	worker, w := s.worker(), s.workspace("app", "remote")
 	id := s.startApply(w, halfway("a"))
 	release := s.awaitCall(t, "a")
 	worker.signal(syscall.SIGSTOP)

@@ -97,7 +97,7 @@ func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Wor
 	}
 	now := store.Now()
 	r := &Run{
-		ID: store.NewID("run"), WorkspaceID: w.ID, ConfigurationID: configuration.ID, Kind: request.Kind,
+		ID: store.NewID("run"), WorkspaceID: w.ID, ConfigurationID: configuration.ID, Kind: request.Kind, Operation: request.operation(),
 		Message: request.Message, Source: cmp.Or(request.Source, "tfe-api"), Options: store.JSON[Options]{V: request.Options},
 		AutoApply: autoApply && vouched && request.Kind == Normal, Structured: request.Structured && w.StructuredOutput,
 		Creator: Creator{who.ID, who.Name}, CreatedAt: now,
@@ -105,6 +105,22 @@ func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Wor
 	}
 	r.History.V = []Event{{Status: Pending, At: now, By: who.Name}}
 	return r, nil
+}
+
+func (q Request) operation() string {
+	switch {
+	case !q.Kind.Applies():
+		return "plan_only"
+	case q.Kind == Saved:
+		return "save_plan"
+	case q.Destroy:
+		return "destroy"
+	case q.RefreshOnly:
+		return "refresh_only"
+	case q.AllowEmpty:
+		return "empty_apply"
+	}
+	return "plan_and_apply"
 }
 
 func (q Request) check() error {

@@ -28,17 +28,12 @@ func (s *Service) List(ctx context.Context, who *auth.Subject, workspaceID strin
 	return store.List[*Run](ctx, s.DB, page, query, "created_at DESC, id DESC", args...)
 }
 
-// operation is a run's name for what it does, in the API.
-const operation = `CASE WHEN kind IN ('speculative', 'drift') THEN 'plan_only' WHEN kind = 'saved' THEN 'save_plan'
-	WHEN options LIKE '{"is-destroy":true%' THEN 'destroy' WHEN options LIKE '{"is-destroy":false,"refresh-only":true%' THEN 'refresh_only'
-	ELSE 'plan_and_apply' END`
-
 func (f Filter) conditions(args *store.Args) (sql string) {
 	var kinds []string
 	for _, kind := range f.Kinds {
 		kinds = append(kinds, string(kind))
 	}
-	for column, values := range map[string][]string{"status": f.Statuses, "source": f.Sources, "kind": kinds, operation: f.Operations} {
+	for column, values := range map[string][]string{"status": f.Statuses, "source": f.Sources, "kind": kinds, "operation": f.Operations} {
 		if len(values) > 0 {
 			sql += " AND " + column + " IN " + args.List(values)
 		}

@@ -35,6 +35,7 @@ type Run struct {
 	WorkspaceID     string              `db:"workspace_id"`
 	ConfigurationID string              `db:"configuration_id"`
 	Kind            Kind                `db:"kind"`
+	Operation       string              `db:"operation"` // the API's one word for Kind and Options
 	Message         string              `db:"message"`
 	Source          string              `db:"source"`
 	Options         store.JSON[Options] `db:"options"`

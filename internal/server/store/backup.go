@@ -30,6 +30,9 @@ func Backup(ctx context.Context, source string, key Key, w io.Writer) error {
 }
 
 func (db *DB) dump(ctx context.Context, w io.Writer) error {
+	if err := db.allowIdling(ctx); err != nil {
+		return err
+	}
 	tables, err := db.Tables(ctx)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
@@ -94,13 +95,27 @@ func connectPostgres(ctx context.Context, source string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := sqlx.NewDb(stdlib.OpenDB(*config.ConnConfig), "pgx")
+	pool := sqlx.NewDb(stdlib.OpenDB(*config.ConnConfig, stdlib.OptionAfterConnect(limitIdling)), "pgx")
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	return &DB{
 		reader: pool, writer: pool, listener: listener,
 		dialect: goose.DialectPostgres, driver: riverdatabasesql.NewWithPgxListener(pool.DB, listener),
 	}, nil
+}
+
+// limitIdling frees what a process holds if it is paused, or its machine vanishes, within a transaction.
+func limitIdling(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min'`)
+	return err
+}
+
+// allowIdling is for a transaction that waits for a file or a pipe.
+func (db *DB) allowIdling(ctx context.Context) error {
+	if db.listener == nil {
+		return nil
+	}
+	return db.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`)
 }
 
 func connectSQLite(_ context.Context, path string) (*DB, error) {

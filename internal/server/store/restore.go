@@ -35,6 +35,9 @@ func Restore(ctx context.Context, source string, key Key, r io.Reader) error {
 		return err
 	}
 	return db.Tx(ctx, func(ctx context.Context) error {
+		if err := db.allowIdling(ctx); err != nil {
+			return err
+		}
 		return db.checkingReferencesLast(ctx, func() error { return db.load(ctx, in) })
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"loam/internal/backend"
+	"loam/internal/server/fault"
 	"loam/internal/server/run"
 	"loam/internal/server/sandbox"
 	"loam/internal/server/variable"
@@ -76,11 +77,14 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[run.Job]) error {
 
 // persist outlasts a short loss of the database. After a longer one, the run counts as lost.
 func persist(ctx context.Context, step func() error) error {
-	err := step()
-	for pause := time.Second; err != nil && pause < 20*time.Second && backend.Sleep(ctx, pause); pause *= 2 {
-		err = step()
+	for pause := time.Second; ; pause *= 2 {
+		err := step()
+		if fault.NotFound.Is(err) { // The workspace has been deleted.
+			return nil
+		} else if err == nil || pause > 20*time.Second || !backend.Sleep(ctx, pause) {
+			return err
+		}
 	}
-	return err
 }
 
 // Sweep clears up after dead workers, until ctx ends.
@@ -91,7 +95,7 @@ func (w *Worker) Sweep(ctx context.Context) {
 		if time.Since(last) > w.Silence/2 {
 			since = time.Now()
 		}
-		err := w.Runs.DB.Exec(ctx, `UPDATE runs SET heartbeat_at = 0 WHERE id = ''`)
+		err := w.Runs.Heartbeat(ctx, "") // of no run
 		if err == nil {
 			if last = time.Now(); time.Since(since) >= w.Silence {
 				err = w.Runs.Sweep(ctx, w.Silence)

@@ -25,6 +25,7 @@ CREATE TABLE runs (
   workspace_id     TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
   configuration_id TEXT NOT NULL,
   kind             TEXT NOT NULL,
+  operation        TEXT NOT NULL,
   message          TEXT NOT NULL,
   source           TEXT NOT NULL,
   options          TEXT NOT NULL,
