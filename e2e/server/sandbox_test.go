@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gofrs/flock"
 	tfe "github.com/hashicorp/go-tfe"
 
 	"loam/internal/testenv"
@@ -66,4 +67,21 @@ func TestWithoutBubblewrapARunFailsSayingWhy(t *testing.T) {
 	s.initialized(t, "loam", cloudBlock, "app", `output "a" { value = 1 }`).run("plan").exits(1, "bubblewrap", "--run-unconfined")
 	s.workspace("local", "local")
 	s.initialized(t, "loam", cloudBlock, "local", `output "a" { value = 1 }`).run("apply", "-auto-approve").exits(0)
+}
+
+func TestNothingOfARunOutlivesItsWorker(t *testing.T) {
+	testenv.Program(t, "flock")
+	s := startRunner(t)
+	s.startApply(s.workspace("app", "remote"), `
+		resource "terraform_data" "a" {
+			provisioner "local-exec" { command = "cd $SIM_DIR; setsid -w flock held sh -c 'touch a.waiting; sleep 600'" }
+		}`)
+	s.awaitCall(t, "a")
+	held := flock.New(filepath.Join(s.cloud, "held"))
+	defer held.Close()
+	if must(held.TryLock())(t) {
+		t.Fatal("the provisioner holds no lock, so its end cannot be seen")
+	}
+	s.kill()
+	eventually(t, "the end of the provisioner", func() bool { return must(held.TryLock())(t) })
 }

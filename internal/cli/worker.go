@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -34,7 +33,7 @@ func workerEnterCommand() *command {
 				env, readErr := io.ReadAll(os.Stdin)
 				self, err := os.Executable()
 				if err = errors.Join(readErr, err); err == nil {
-					err = syscall.Exec(self, append([]string{self}, args...), strings.FieldsFunc(string(env), func(r rune) bool { return r == 0 }))
+					err = replaceProcess(append([]string{self}, args...), strings.FieldsFunc(string(env), func(r rune) bool { return r == 0 }))
 				}
 				return diag.FromError("Cannot start the command", err)
 			}
