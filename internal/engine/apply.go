@@ -85,7 +85,7 @@ type applier struct {
 type declared struct {
 	blocks []*block
 	// instances holds those with a change.
-	instances map[addr.Instance]*instance
+	instances map[*plan.Change]*instance
 	// applied holds, after a failure, the keys whose changes succeeded in every module instance.
 	applied map[addr.Key]bool
 }
@@ -197,12 +197,12 @@ func put(at addr.Object, record *state.Object) state.Edit {
 // beginResource works out a resource's instances again, now that all it refers to is known.
 func (a *applier) beginResource(r *eval.Resource) bool {
 	blocks, ok := a.expand(r)
-	d := declared{blocks: blocks, instances: map[addr.Instance]*instance{}}
+	d := declared{blocks: blocks, instances: map[*plan.Change]*instance{}}
 	for _, inst := range instancesOf(blocks) {
 		change := a.changes[inst.at]
 		switch {
 		case change != nil && change.Action != plan.NoOp:
-			d.instances[inst.at] = inst
+			d.instances[change] = inst
 		case change != nil:
 			ok = a.keep(inst, change) && ok
 		case !r.Referenced:
@@ -229,11 +229,11 @@ func (a *applier) keep(unchanged *instance, change *plan.Change) bool {
 func (a *applier) endResource(r *eval.Resource) bool {
 	d := a.declared[r.ID]
 	applied, failed := map[addr.Key]bool{}, map[addr.Key]bool{}
-	for at, inst := range d.instances {
+	for _, inst := range d.instances {
 		if inst.applied {
-			applied[at.Key] = true
+			applied[inst.at.Key] = true
 		} else {
-			failed[at.Key] = true
+			failed[inst.at.Key] = true
 		}
 	}
 	maps.DeleteFunc(applied, func(key addr.Key, _ bool) bool { return failed[key] })
@@ -268,7 +268,7 @@ func (a *applier) canDoWithout(node eval.Node, failed int) bool {
 
 // instanceOf finds the declared instance that a change is for.
 func (a *applier) instanceOf(r *eval.Resource, change *plan.Change) (*instance, bool) {
-	inst := a.declared[r.ID].instances[change.Addr.Instance]
+	inst := a.declared[r.ID].instances[change]
 	if inst == nil {
 		return nil, a.report(diag.Errorf(r.Range, "Planned instance is not declared",
 			"The plan has a change for %s, but its count or for_each now gives no such instance. Plan again.", change.Addr))

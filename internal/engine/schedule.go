@@ -149,7 +149,7 @@ func (s *scheduler) addWrite(r *eval.Resource, write *step) {
 		default:
 			ok = s.applyWrite(inst, write)
 		}
-		s.declared[r.ID].instances[inst.at].applied = ok
+		s.declared[r.ID].instances[write.change].applied = ok
 		return ok
 	}, s.begins[r])
 	verb := write.change.Action
