@@ -139,7 +139,7 @@ func FuzzTargetsReadBack(f *testing.F) {
 }
 
 func FuzzProvidersReadBack(f *testing.F) {
-	for _, written := range []string{"aws", "Example.com:8443/a/b", `module.m.provider["example.com/a/b"].east["k"]`} {
+	for _, written := range []string{"aws", "\xd00", "\xd00/a/b", "Example.com:8443/a/b", `module.m.provider["example.com/a/b"].east["k"]`} {
 		f.Add(written)
 	}
 	f.Fuzz(func(t *testing.T, written string) {

@@ -46,9 +46,9 @@ func (a *app) withKeeper(failure string, run func(ctx context.Context, host stri
 		if diags != nil {
 			return diags
 		}
-		keeper, err := login.NewKeeper(settings, host.ForDisplay())
+		keeper, err := login.NewKeeper(settings, svchost.ForDisplay(host.String()))
 		if err == nil {
-			err = run(ctx, host.ForDisplay(), keeper)
+			err = run(ctx, svchost.ForDisplay(host.String()), keeper)
 		}
 		return diag.FromError(failure, err)
 	}

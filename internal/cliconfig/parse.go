@@ -121,7 +121,7 @@ func (r *reader) hostname(item *ast.ObjectItem) string {
 		r.errorf(lineOf(item), "%q is not a host name: %v", key(item), err)
 		return ""
 	}
-	return host.ForDisplay()
+	return svchost.ForDisplay(host.String())
 }
 
 // children gives what lies one level down, be it a label, an argument or a block.

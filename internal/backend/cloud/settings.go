@@ -76,7 +76,7 @@ func readSettings(t *backend.Type, config cty.Value) (s settings, err error) {
 	if err != nil {
 		return s, fmt.Errorf("the hostname %q must be a host's name, with or without a port, and not a URL", s.hostname)
 	}
-	s.hostname = host.ForDisplay()
+	s.hostname = svchost.ForDisplay(host.String())
 	return s, nil
 }
 

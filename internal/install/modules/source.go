@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
+	svchost "github.com/hashicorp/terraform-svchost"
 
 	"loam/internal/addr"
 	"loam/internal/install/remote"
@@ -82,6 +83,10 @@ func parseRegistry(text string) (source, bool) {
 	}
 	module, err := tfaddr.ParseModuleSource(address)
 	if err != nil || strings.Contains(text, "?") {
+		return source{}, false
+	}
+	// The library accepts some hosts on which its String would panic.
+	if _, err := svchost.ForComparison(svchost.ForDisplay(module.Package.Host.String())); err != nil {
 		return source{}, false
 	}
 	subdir, err = cleanSubdir(subdir)

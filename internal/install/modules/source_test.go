@@ -72,6 +72,7 @@ func FuzzParseSource(f *testing.F) {
 	for text := range spelledOut {
 		f.Add(text)
 	}
+	f.Add("\xd00.com/a/b/c")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := parseSource(text)
 		if err != nil {
