@@ -22,9 +22,12 @@ const (
 	furnishedLease = "0123456789abcdef"
 	annsToken      = "ann's token " + sealedWord
 	annsPassword   = "ann's password " + sealedWord
-	// No worker runs, and loopback is not among the allowed destinations, so nothing is sent here.
-	furnishedHook = "http://localhost/"
 )
+
+// furnishedHook is the test's own. It goes by name, since the server would refuse its address at once.
+func furnishedHook(t *testing.T) string {
+	return strings.Replace(newWebhook(t).url, "127.0.0.1", "localhost", 1)
+}
 
 // furnish starts a server that has one of everything, nearly all of it in the workspace app.
 func furnish(t *testing.T) *servertest.Server {
@@ -58,7 +61,7 @@ func furnishSettings(b overseen) {
 	check(t, api.VariableSets.ApplyToWorkspaces(ctx, set.ID, &tfe.VariableSetApplyToWorkspacesOptions{Workspaces: []*tfe.Workspace{b.w}}))
 	check(t, api.VariableSets.ApplyToProjects(ctx, set.ID, tfe.VariableSetApplyToProjectsOptions{Projects: []*tfe.Project{b.w.Project}}))
 	must(api.NotificationConfigurations.Create(ctx, b.w.ID, tfe.NotificationConfigurationCreateOptions{
-		Name: new("hook"), DestinationType: new(tfe.NotificationDestinationTypeGeneric), Enabled: new(false), URL: new(furnishedHook + sealedWord), Token: new(sealedWord),
+		Name: new("hook"), DestinationType: new(tfe.NotificationDestinationTypeGeneric), Enabled: new(false), URL: new(furnishedHook(t) + sealedWord), Token: new(sealedWord),
 	}))(t)
 	must(b.runAfter(api, b.w, consumer))(t)
 }
@@ -101,7 +104,7 @@ func furnishRuns(b overseen) {
 		Name: new("rules"), Kind: tfe.OPA, Policies: []*tfe.Policy{b.policy("passes", tfe.EnforcementMandatory, regoPasses)},
 		Workspaces: []*tfe.Workspace{b.w}, Projects: []*tfe.Project{b.w.Project}, WorkspaceExclusions: []*tfe.Workspace{consumer},
 	}))(t)
-	task := must(b.Admin.RunTasks.Create(ctx, org, tfe.RunTaskCreateOptions{Name: "scan", URL: furnishedHook, Category: "task", HMACKey: new(sealedWord)}))(t)
+	task := must(b.Admin.RunTasks.Create(ctx, org, tfe.RunTaskCreateOptions{Name: "scan", URL: furnishedHook(t), Category: "task", HMACKey: new(sealedWord)}))(t)
 	must(b.Admin.WorkspaceRunTasks.Create(ctx, b.w.ID, tfe.WorkspaceRunTaskCreateOptions{RunTask: task, EnforcementLevel: tfe.Mandatory}))(t)
 	plan()
 }

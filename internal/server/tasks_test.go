@@ -17,9 +17,9 @@ import (
 	"loam/internal/server/workspace"
 )
 
-func (b overseen) task(name string, h *webhook, level tfe.TaskEnforcementLevel, stages ...tfe.Stage) *tfe.WorkspaceRunTask {
+func (b overseen) task(h *webhook, level tfe.TaskEnforcementLevel, stages ...tfe.Stage) *tfe.WorkspaceRunTask {
 	b.t.Helper()
-	task := must(b.Admin.RunTasks.Create(b.t.Context(), org, tfe.RunTaskCreateOptions{Name: name, URL: h.url, Category: "task", HMACKey: new("key")}))(b.t)
+	task := must(b.Admin.RunTasks.Create(b.t.Context(), org, tfe.RunTaskCreateOptions{Name: "scan", URL: h.url, Category: "task", HMACKey: new("key")}))(b.t)
 	return must(b.Admin.WorkspaceRunTasks.Create(b.t.Context(), b.w.ID,
 		tfe.WorkspaceRunTaskCreateOptions{RunTask: task, EnforcementLevel: level, Stages: &stages}))(b.t)
 }
@@ -48,7 +48,7 @@ func (b overseen) fetchAsTask(q tfe.RunTaskRequest, url string, want int) []byte
 
 func TestATaskIsAskedAtEachOfItsStages(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
-	b.task("scan", h, tfe.Mandatory, tfe.PrePlan, tfe.PostPlan, tfe.PreApply)
+	b.task(h, tfe.Mandatory, tfe.PrePlan, tfe.PostPlan, tfe.PreApply)
 	id := b.create(tfe.RunCreateOptions{Message: new("hello")})
 	q := h.asked()
 	if q.PayloadVersion != 1 || q.Stage != "pre_plan" || q.RunID != id || q.RunMessage != "hello" || q.WorkspaceName != "app" ||
@@ -81,11 +81,14 @@ func TestATaskIsAskedAtEachOfItsStages(t *testing.T) {
 	if got := b.stage(id, tfe.PreApply); got.Status != tfe.TaskStageFailed || got.TaskResults[0].Message != "it  failed" || got.TaskResults[0].TaskName != "scan" {
 		t.Errorf("got %+v with %+v", got, got.TaskResults[0])
 	}
+	if got := b.log(id, run.ApplyPhase); !strings.Contains(got, "The mandatory task scan has failed") {
+		t.Errorf("the apply's log is %q", got)
+	}
 }
 
 func TestAnAdvisoryTaskOnlyTellsWhatItFound(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
-	b.task("scan", h, tfe.Advisory, tfe.PostPlan)
+	b.task(h, tfe.Advisory, tfe.PostPlan)
 	id := b.planned(tfe.RunCreateOptions{})
 	q := h.asked()
 	found := tfe.TaskResultCallbackRequestOptions{Status: tfe.TaskFailed, Outcomes: []*tfe.TaskResultOutcome{
@@ -102,7 +105,7 @@ func TestAnAdvisoryTaskOnlyTellsWhatItFound(t *testing.T) {
 
 func TestATaskIsAskedAgainOnlyIfThatMayHelp(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t, http.StatusServiceUnavailable, http.StatusForbidden)
-	b.task("scan", h, tfe.Mandatory, tfe.PrePlan)
+	b.task(h, tfe.Mandatory, tfe.PrePlan)
 	id := b.create(tfe.RunCreateOptions{})
 	b.past(id, tfe.RunErrored)
 	if got := b.stage(id, tfe.PrePlan).TaskResults[0]; len(h.received) != 2 || got.Status != tfe.TaskErrored || !strings.Contains(got.Message, "403 Forbidden") {
@@ -112,7 +115,7 @@ func TestATaskIsAskedAgainOnlyIfThatMayHelp(t *testing.T) {
 
 func TestASilentTaskFails(t *testing.T) {
 	b := newOverseen(t, func(c *server.Config) { c.TaskSilence = time.Millisecond })
-	b.task("scan", newWebhook(t), tfe.Mandatory, tfe.PrePlan)
+	b.task(newWebhook(t), tfe.Mandatory, tfe.PrePlan)
 	id := b.create(tfe.RunCreateOptions{})
 	b.past(id, tfe.RunErrored)
 	if got := b.stage(id, tfe.PrePlan).TaskResults[0]; !strings.Contains(got.Message, "no result in time") {
@@ -123,7 +126,7 @@ func TestASilentTaskFails(t *testing.T) {
 func TestAFailedTaskCannotBeOverridden(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
 	b.enforce("rules", true, b.policy("fails", tfe.EnforcementMandatory, regoFails))
-	b.task("scan", h, tfe.Mandatory, tfe.PostPlan)
+	b.task(h, tfe.Mandatory, tfe.PostPlan)
 	id := b.planned(tfe.RunCreateOptions{})
 	check(t, b.report(h.asked(), tfe.TaskFailed))
 	b.past(id, tfe.RunErrored)
@@ -131,7 +134,7 @@ func TestAFailedTaskCannotBeOverridden(t *testing.T) {
 
 func TestALogOfTextStaysOpenForTheChecksAndTellsOfThem(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
-	b.task("scan", h, tfe.Mandatory, tfe.PostPlan)
+	b.task(h, tfe.Mandatory, tfe.PostPlan)
 	id := b.planned(tfe.RunCreateOptions{})
 	if got := b.want(id, tfe.RunPostPlanRunning).Plan.Status; got != tfe.PlanRunning || b.log(id, run.PlanPhase) != "" {
 		t.Errorf("the plan is %s, with the log %q", got, b.log(id, run.PlanPhase))
@@ -145,7 +148,7 @@ func TestALogOfTextStaysOpenForTheChecksAndTellsOfThem(t *testing.T) {
 
 func TestStagesEndWithTheirRun(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
-	b.task("scan", h, tfe.Mandatory, tfe.PrePlan, tfe.PreApply)
+	b.task(h, tfe.Mandatory, tfe.PrePlan, tfe.PreApply)
 	id := b.create(tfe.RunCreateOptions{})
 	q := h.asked()
 	check(t, b.Admin.Runs.Cancel(t.Context(), id, tfe.RunCancelOptions{}))
@@ -159,7 +162,7 @@ func TestStagesEndWithTheirRun(t *testing.T) {
 func TestAWorkspaceCannotWeakenAGlobalTask(t *testing.T) {
 	b, h := newOverseen(t), newWebhook(t)
 	ctx, owner := t.Context(), b.Client(t, b.TokenWith(t, b.w.ID, workspace.Admin))
-	own := b.task("scan", h, tfe.Mandatory, tfe.PostPlan)
+	own := b.task(h, tfe.Mandatory, tfe.PostPlan)
 	must(b.Admin.RunTasks.Update(ctx, own.RunTask.ID, tfe.RunTaskUpdateOptions{
 		Global: &tfe.GlobalRunTaskOptions{Enabled: new(true), Stages: &[]tfe.Stage{tfe.PrePlan}, EnforcementLevel: new(tfe.Mandatory)},
 	}))(t)
