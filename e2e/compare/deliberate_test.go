@@ -53,7 +53,7 @@ func (t trial) reasonFor(d difference) string {
 		return "destroy without a provider"
 	case breaksDown && (applied || t.Direct):
 		return "crash or cycle"
-	case applied && t.skipsChanges():
+	case applied && t.isPartial() && (t.skipsChanges() || t.skipsResource(d)):
 		return "skipped changes"
 	case applied && t.keepsMovedOrphan():
 		return "orphan of a move"
@@ -102,14 +102,12 @@ func (t trial) reasonForField(d difference) string {
 	case t.uses("-refresh-only") && t.has("enabled = true") && (under("outputs") || under("output_changes") || under("relevant_attributes")):
 		return "refresh of an enabled resource"
 	case d.path[0] == "state" && under("outputs") && t.isPartial():
-		stale := at(parse(t.before.State), d.path[1:3]...)
-		return when(reflect.DeepEqual(at(parse(t.tofu.State), d.path[1:3]...), stale), "output after a partial apply")
+		planned := at(parse(t.tofu.Plan), "output_changes", d.path[2]) != nil
+		return when(t.leaves(t.tofu, d.path[1:3]) || !planned && t.leaves(t.loam, d.path[1:3]), "output after a partial apply")
 	case under("outputs") && under("type"):
 		return when(t.uses("-refresh-only") && d.tofu == `"dynamic"`, "type of a missing object")
 	case under("identity") || under("identity_schema_version"):
 		return when(onlyLoam, "identity")
-	case onlyLoam && t.isPartial() && d.kind() == "state.resources.instances":
-		return when(t.actionOn(d) == `["read"]`, "skipped changes")
 	case onlyLoam && t.uses("-destroy") && t.has(`ephemeral "`) && d.path[0] == "plan":
 		return when(under("relevant_attributes") || under("prior_state") && strings.Contains(d.loam, `"mode":"data"`), "read after an ephemeral resource")
 	case d.kind() == "state.resources":
@@ -132,8 +130,28 @@ func (t trial) reasonForField(d difference) string {
 
 // skipsChanges reports whether OpenTofu applied only a part of what a partial plan showed, and Loam the rest too.
 func (t trial) skipsChanges() bool {
-	return t.isPartial() && len(t.tofu.Ledger) < len(t.loam.Ledger) &&
+	return len(t.tofu.Ledger) < len(t.loam.Ledger) &&
 		!slices.ContainsFunc(t.tofu.Ledger, func(change string) bool { return !slices.Contains(t.loam.Ledger, change) })
+}
+
+// skipsResource is like skipsChanges, for a resource that the cloud does not see: it is stored with no new values.
+func (t trial) skipsResource(d difference) bool {
+	if !strings.HasPrefix(d.kind(), "state.resources") || !strings.Contains(t.tofu.Diff, "# "+strings.Trim(d.path[2], "<>")) {
+		return false
+	}
+	before, after := at(parse(t.before.State), d.path[1:3]...), at(parse(t.tofu.State), d.path[1:3]...)
+	instances, _ := at(after, "instances").(map[string]any)
+	for key, instance := range instances {
+		if !reflect.DeepEqual(at(instance, "attributes"), at(before, "instances", key, "attributes")) {
+			return false
+		}
+	}
+	return true
+}
+
+// leaves reports whether an engine left a place in the state as it was.
+func (t trial) leaves(o outcome, place []string) bool {
+	return reflect.DeepEqual(at(parse(o.State), place...), at(parse(t.before.State), place...))
 }
 
 // keepsMovedOrphan reports whether a failure held back, only in Loam, the delete of an object that moved to no block.
