@@ -112,6 +112,8 @@ func (t trial) reasonForField(d difference) string {
 		return when(under("relevant_attributes") || under("prior_state") && strings.Contains(d.loam, `"mode":"data"`), "read after an ephemeral resource")
 	case d.kind() == "state.resources":
 		return when(onlyTofu && strings.Contains(d.tofu, `"instances":[]`), "resource without instances")
+	case onlyTofu && under("prior_state") && d.path[len(d.path)-2] == "child_modules":
+		return when(!strings.Contains(d.tofu, `"resources"`), "resource without instances")
 	case under("create_before_destroy") && onlyLoam:
 		return when(t.has("create_before_destroy = true") && (t.actionOn(d) != `["no-op"]` || t.has("import {")), "create_before_destroy at once")
 	case under("create_before_destroy"):
@@ -154,9 +156,12 @@ func (t trial) leaves(o outcome, place []string) bool {
 	return reflect.DeepEqual(at(parse(o.State), place...), at(parse(t.before.State), place...))
 }
 
-// keepsMovedOrphan reports whether a failure held back, only in Loam, the delete of an object that moved to no block.
+var movedOrphan = regexp.MustCompile(`will be destroyed\n.*\n  # \(moved from`)
+
+// keepsMovedOrphan reports whether a failure held back, only in Loam, the delete of an object that has moved.
 func (t trial) keepsMovedOrphan() bool {
-	return t.fails() && strings.Count(t.loam.State, `_gone"`) > strings.Count(t.tofu.State, `_gone"`)
+	const eachObject = `"attributes":`
+	return t.fails() && movedOrphan.MatchString(t.tofu.Diff) && strings.Count(t.loam.State, eachObject) > strings.Count(t.tofu.State, eachObject)
 }
 
 // waitsForEphemeral reports whether only OpenTofu puts off a read, in a configuration with an ephemeral resource.
