@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/hashicorp/hcl/v2"
@@ -102,11 +103,14 @@ func (p *planner) refresh(r *eval.Resource, e *entry, c *client) bool {
 	like := *e.record
 	like.Provider = c.addr
 	record, ok := p.store(e.at, e.current, shape, like)
-	if ok {
-		e.record = record
-		p.setPrior(e.at, record)
+	if !ok {
+		return false
 	}
-	return ok
+	if !bytes.Equal(record.Attributes, e.record.Attributes) || !record.Equal(e.record) { // Most are as stored, and need not be held twice.
+		e.record = record
+	}
+	p.setPrior(e.at, e.record)
+	return true
 }
 
 // upgrade has the provider bring a stored object to its current schema, or to its new type.
