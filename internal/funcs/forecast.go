@@ -68,7 +68,7 @@ func forecastFormat(args []cty.Value, times float64) error {
 		}
 		width, _ := strconv.ParseFloat(match[1], 64) // zero if there is none
 		size += width
-		if strings.Contains("bdoxXeEfgG", match[4]) && argument < len(args) {
+		if strings.ContainsAny(match[4], "bdoxXeEfgG") && argument < len(args) {
 			precision, _ := strconv.ParseFloat(match[2], 64)
 			size += precision
 			if err := limit.Numeral([]byte(textOf(args[argument]))); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -29,7 +30,7 @@ func (g *guard) Write(data []byte) (int, error) {
 	defer g.mu.Unlock()
 	text := data
 	if len(g.held) > 0 {
-		text, g.held = append(g.held, data...), nil
+		text, g.held = slices.Concat(g.held, data), nil
 	}
 	var safe []byte
 	for {
