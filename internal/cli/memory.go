@@ -14,7 +14,7 @@ const (
 	firstGCPercent = 1800
 	laterGCPercent = 60
 	// Garbage takes the process beyond memoryGoal only by a quarter of what is live.
-	memoryGoal = 1280 << 20
+	memoryGoal = 1360 << 20
 )
 
 // ballast is never touched, so it takes no real memory. A high percentage in its place would
