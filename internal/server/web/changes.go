@@ -15,16 +15,16 @@ import (
 
 const (
 	// rowsShown is how many changes of a module stand before the fold that holds the rest.
-	rowsShown = 40
+	rowsShown = 20
 	// rowsUnfolded is about how many rows a page opens with.
-	rowsUnfolded = 120
+	rowsUnfolded = 40
 )
 
 // drawing is how diffs are drawn for screen.
 var drawing = diff.Options{Color: true}
 
-// verbs lists what a change can do, the gravest first. Each is a tone in the stylesheet.
-var verbs = []string{"destroy", "replace", "forget", "update", "import", "move", "create", "read"}
+// verbs lists what a planned change can do, the gravest first, and then how two states can differ. Each is a tone in the stylesheet.
+var verbs = []string{"destroy", "replace", "forget", "update", "import", "move", "create", "read", "removed", "changed", "added"}
 
 func gravity(verb string) int { return slices.Index(verbs, verb) }
 
@@ -64,23 +64,23 @@ type changeList struct {
 	Modules []module
 }
 
-// foldChanges leaves out the changes to which describe gives no link.
-func foldChanges(changes []*plan.Change, describe func(position int, c *plan.Change) (link, hint string)) changeList {
+// foldChanges has describe give all of a row but its address, or nothing for a change that is not shown.
+func foldChanges(changes []*plan.Change, describe func(position int, c *plan.Change) changeRow) changeList {
 	var modules []module
 	positions, total := map[addr.ModuleInstance]int{}, map[string]int{}
 	for i, c := range changes {
-		link, hint := describe(i, c)
-		if link == "" {
+		row := describe(i, c)
+		if row.Link == "" {
 			continue
 		}
 		if _, seen := positions[c.Addr.Module]; !seen {
 			positions[c.Addr.Module] = len(modules)
 			modules = append(modules, module{Name: term.CleanLine(string(c.Addr.Module))})
 		}
-		m, verb := &modules[positions[c.Addr.Module]], diff.Verb(c)
-		address := strings.TrimPrefix(strings.TrimPrefix(c.Addr.String(), string(c.Addr.Module)), ".")
-		m.Rows = append(m.Rows, changeRow{verb, term.CleanLine(address), hint, link})
-		total[verb]++
+		m := &modules[positions[c.Addr.Module]]
+		row.Address = term.CleanLine(strings.TrimPrefix(c.Addr.String(), string(c.Addr.Module)+"."))
+		m.Rows = append(m.Rows, row)
+		total[row.Verb]++
 	}
 	for i := range modules {
 		modules[i].arrange()
@@ -131,6 +131,6 @@ func (v *visit) changeIn(p *plan.Plan) (*plan.Change, error) {
 }
 
 func (v *visit) showChange(c *plan.Change, detail changeDetail) error {
-	detail.Verb, detail.Address = diff.Verb(c), term.CleanLine(c.Addr.String())
+	detail.Address = term.CleanLine(c.Addr.String())
 	return v.show("change", detail.Address, detail)
 }

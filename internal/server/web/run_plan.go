@@ -51,11 +51,11 @@ func (s *Site) viewPlan(v *visit, r *run.Run) (*planView, error) {
 		return nil, err
 	}
 	causes := readCauses(why)
-	changes := foldChanges(p.Changes, func(position int, c *plan.Change) (link, hint string) {
+	changes := foldChanges(p.Changes, func(position int, c *plan.Change) changeRow {
 		if !diff.IsShown(c) {
-			return "", ""
+			return changeRow{}
 		}
-		return "/runs/" + r.ID + "/changes/" + strconv.Itoa(position), causes.hint(c)
+		return changeRow{Verb: diff.Verb(c), Hint: causes.hint(c), Link: "/runs/" + r.ID + "/changes/" + strconv.Itoa(position)}
 	})
 	return &planView{changes, screen(diff.OfRedacted(p, drawing).Outputs()), len(p.Drift), drawOutline(outline)}, nil
 }
@@ -71,7 +71,9 @@ func (s *Site) showPlannedChange(v *visit, page *runPage) error {
 	if err != nil {
 		return err
 	}
-	return v.showChange(c, changeDetail{Back: page.Path, Diff: screen(diff.OfRedacted(p, drawing).Change(c)), Why: readCauses(why).of(c)})
+	return v.showChange(c, changeDetail{
+		Verb: diff.Verb(c), Back: page.Path, Diff: screen(diff.OfRedacted(p, drawing).Change(c)), Why: readCauses(why).of(c),
+	})
 }
 
 func (s *Site) showPlannedDrift(v *visit, page *runPage) error {

@@ -40,6 +40,9 @@ func (s *Site) showStates(v *visit, w *workspace.Workspace) error {
 	}{v.place(w), list(v, versions)})
 }
 
+// differences avoids the words of a plan, since a record can go without its object being destroyed.
+var differences = map[plan.Action]string{plan.Create: "added", plan.Update: "changed", plan.Delete: "removed"}
+
 // comparison is a version of a state, beside another.
 type comparison struct {
 	place
@@ -133,8 +136,8 @@ func (s *Site) showState(v *visit, c comparison) error {
 	}{comparison: c, Current: current, Encrypted: c.difference == nil}
 	if !p.Encrypted {
 		p.Outputs = screen(c.difference.Outputs())
-		p.Changes = foldChanges(c.difference.Plan.Changes, func(position int, _ *plan.Change) (link, hint string) {
-			return c.link(v, "/"+strconv.Itoa(position)), ""
+		p.Changes = foldChanges(c.difference.Plan.Changes, func(position int, change *plan.Change) changeRow {
+			return changeRow{Verb: differences[change.Action], Link: c.link(v, "/"+strconv.Itoa(position))}
 		})
 	}
 	return v.show("state", "Serial "+strconv.FormatInt(c.To.Serial, 10)+" of "+c.Name, p)
@@ -149,5 +152,5 @@ func (s *Site) showStateChange(v *visit, c comparison) error {
 		return err
 	}
 	drawn, withheld := c.difference.Change(change)
-	return v.showChange(change, changeDetail{Back: c.link(v, ""), Diff: screen(drawn), Withheld: withheld})
+	return v.showChange(change, changeDetail{Verb: differences[change.Action], Back: c.link(v, ""), Diff: screen(drawn), Withheld: withheld})
 }

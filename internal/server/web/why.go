@@ -2,8 +2,9 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"loam/internal/plan"
 	"loam/internal/view/explanation"

@@ -37,6 +37,17 @@ func TestLocksAndDoubtAreShownAndEnded(t *testing.T) {
 	writer.get(front).lacks("In doubt")
 }
 
+func TestLateResultsAreShownUntilDismissed(t *testing.T) {
+	w := newWorld(t)
+	who := must(w.Accounts.Authenticate(t.Context(), w.Token))(t)
+	must(w.States.Acquire(t.Context(), who, w.id, "lease-0123456789abcdef", ""))(t)
+	w.admin.post("/workspaces/" + w.id + "/force-unlock").next()
+	check(t, w.DB.Exec(t.Context(), `UPDATE leases SET status = 'kept'`))
+	lease := w.admin.get(front).says("Results from admin came too late").find(`name="lease" value="([^"]+)"`)
+	w.admin.post("/workspaces/"+w.id+"/dismiss", "lease", lease).next()
+	w.admin.get(front).lacks("too late")
+}
+
 func TestSettingsAndAccessAreSaved(t *testing.T) {
 	w := newWorld(t)
 	reader, form := w.member(workspace.Read), "/workspaces/"+w.id
@@ -73,7 +84,7 @@ func TestStatesAreComparedWithoutSecretsAndRolledBack(t *testing.T) {
 	w := newWorld(t)
 	first, second := w.write(stateOf(1)), w.write(stateOf(2))
 	states := front + "/-/states/"
-	w.admin.get(states+second).says("From serial 1 to 2", "update fruit_crate.a", "closed = (sensitive value)").lacks(planted, "Roll back")
+	w.admin.get(states+second).says("From serial 1 to 2", "changed fruit_crate.a", "closed = (sensitive value)").lacks(planted, "Roll back")
 	w.admin.get(states+second+"/0").says("pin = (sensitive value)", "size = (sensitive value)", "only their names").lacks(planted)
 
 	// The plan of a run has the schema.
