@@ -266,6 +266,15 @@ func TestRollbackIsANewSerial(t *testing.T) {
 	rollBack(b.Token, old.ID, 404)
 }
 
+func TestWorkspaceWithAnEncryptedStateIsDeletedOnlyByForce(t *testing.T) {
+	b := newStateBench(t)
+	b.store(1, encryptedStateText(1))
+	if err := b.Admin.Workspaces.SafeDeleteByID(t.Context(), b.id); err == nil {
+		t.Fatal("it was deleted as if it were empty")
+	}
+	check(t, b.Admin.Workspaces.DeleteByID(t.Context(), b.id))
+}
+
 func TestEncryptedStateHasOnlyTheOutputsThatItsWriterSent(t *testing.T) {
 	b := newStateBench(t)
 	b.store(1, encryptedStateText(1))

@@ -25,7 +25,7 @@ func (s *Server) Work(ctx context.Context) error {
 		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: sideWorkers}},
 		FetchCooldown: jobPoll / 10, FetchPollInterval: jobPoll,
 	}
-	s.addJobs(config)
+	s.addOversightJobs(config)
 	stopRuns, err := s.startRuns(ctx, config)
 	if err != nil {
 		return err
@@ -42,11 +42,6 @@ func (s *Server) Work(ctx context.Context) error {
 	}
 	<-ctx.Done()
 	return queue.Stop(lasting)
-}
-
-// addJobs adds each domain's workers and periodic jobs.
-func (s *Server) addJobs(config *river.Config) {
-	s.addOversightJobs(config)
 }
 
 // jobLog logs the failures of jobs, which to River are routine.

@@ -1,11 +1,9 @@
 package command
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
-	"time"
 
 	"loam/internal/server"
 	"loam/internal/server/gate"
@@ -24,14 +22,7 @@ func oversightFlags(in *invocation, config *server.Config) {
 		}
 		return nil
 	})
-	limit := func(name, usage string, standard time.Duration, into *time.Duration) {
-		in.Func(name, fmt.Sprintf("%s (default %s)", usage, standard), func(text string) (err error) {
-			if *into, err = time.ParseDuration(text); err != nil || *into <= 0 {
-				return errors.New("it must be a time above zero, such as 90s")
-			}
-			return nil
-		})
-	}
-	limit("policy-timeout", "the `time` that one policy may take", policy.DefaultTimeLimit, &config.PolicyTimeLimit)
-	limit("task-timeout", "the `time` that a run task may go without reporting", gate.DefaultTaskSilence, &config.TaskSilence)
+	config.PolicyTimeLimit, config.TaskSilence = policy.DefaultTimeLimit, gate.DefaultTaskSilence
+	durationFlag(in, &config.PolicyTimeLimit, "policy-timeout", "the `time` that one policy may take")
+	durationFlag(in, &config.TaskSilence, "task-timeout", "the `time` that a run task may go without reporting")
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"loam/internal/server/sandbox"
 	"loam/internal/server/worker"
@@ -44,15 +43,6 @@ func runFlags(in *invocation, c *worker.Config) {
 	})
 	in.BoolVar(&c.Unconfined, "run-unconfined", false, "do runs without a sandbox, so that whoever may plan can do all that this process can")
 	in.BoolVar(&c.OpenDatabase, "run-open-database", false, "do runs although PostgreSQL would let them in without a password")
-}
-
-func durationFlag(in *invocation, d *time.Duration, name, usage string) {
-	in.Func(name, usage+" (default "+d.String()+")", func(value string) (err error) {
-		if *d, err = time.ParseDuration(value); err != nil || *d < time.Second {
-			return errors.New("it must be a time of a second or more, such as 90s or 2h")
-		}
-		return nil
-	})
 }
 
 // secretFiles are those that runs must not see, wherever they are. Some may be empty.

@@ -7,26 +7,29 @@ import (
 	"time"
 
 	"loam/internal/server"
+	"loam/internal/server/statestore"
 )
 
 // configFlags declares the settings that serve and worker share.
 func configFlags(in *invocation) *server.Config {
-	config := &server.Config{Log: in.log}
+	config := &server.Config{Log: in.log, Lease: statestore.DefaultLease}
 	in.Func("url", "the `URL` at which users reach the server (default for serve: where it listens)", func(value string) (err error) {
 		config.URL, err = parseOrigin(value)
 		return err
 	})
 	runFlags(in, &config.Runs)
+	durationFlag(in, &config.Lease, "lease", "the `time` for which the lock of a silent loam lasts")
+	oversightFlags(in, config)
+	return config
+}
 
-	in.Func("lease", "the `duration` for which the lock of a silent loam lasts (default 1m)", func(value string) (err error) {
-		if config.Lease, err = time.ParseDuration(value); err != nil || config.Lease < time.Second {
-			return errors.New("it must be a duration of a second or more, such as 90s")
+func durationFlag(in *invocation, d *time.Duration, name, usage string) {
+	in.Func(name, usage+" (default "+d.String()+")", func(value string) (err error) {
+		if *d, err = time.ParseDuration(value); err != nil || *d < time.Second {
+			return errors.New("it must be a time of a second or more, such as 90s or 2h")
 		}
 		return nil
 	})
-
-	oversightFlags(in, config)
-	return config
 }
 
 // parseOrigin refuses a path, since clients discover a server at the root of its host.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 
+	"loam/internal/backend/loamv1"
 	"loam/internal/server/audit"
 	"loam/internal/server/auth"
 	"loam/internal/server/fault"
@@ -203,15 +204,33 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 // Delete removes a workspace with all its states and runs. Without force it must manage nothing.
 func (s *Service) Delete(ctx context.Context, who *auth.Subject, id string, force bool) error {
 	return s.Hold(ctx, who, id, Admin, func(ctx context.Context, w *Workspace) error {
-		switch {
-		case w.Locked():
+		if w.Locked() {
 			return fault.Conflict.Errorf("%s", w.LockedBy())
-		case w.ResourceCount > 0 && !force:
-			return fault.Conflict.Errorf("the workspace still manages %d resources", w.ResourceCount)
+		}
+		if !force {
+			if err := s.needEmpty(ctx, w); err != nil {
+				return err
+			}
 		}
 		if err := s.DB.Exec(ctx, `DELETE FROM workspaces WHERE id = $1`, id); err != nil {
 			return err
 		}
 		return s.Audit(ctx, who, w, "workspace.delete", w.ID, "")
 	})
+}
+
+// needEmpty fails unless the server can tell that a workspace manages nothing.
+func (s *Service) needEmpty(ctx context.Context, w *Workspace) error {
+	var hidden bool
+	err := s.DB.Get(ctx, &hidden, `SELECT EXISTS (SELECT 1 FROM state_versions WHERE id = $1 AND encrypted)
+		OR EXISTS (SELECT 1 FROM leases WHERE workspace_id = $2 AND status IN ($3, $4))`, w.CurrentStateID, w.ID, loamv1.Unfolded, loamv1.Kept)
+	switch {
+	case err != nil:
+		return err
+	case w.ResourceCount > 0:
+		return fault.Conflict.Errorf("the workspace still manages %d resources", w.ResourceCount)
+	case hidden || w.Doubt != "":
+		return fault.Conflict.Errorf("the workspace may still manage resources, in an encrypted state or from an interrupted apply; if it does not, delete it by force")
+	}
+	return nil
 }
