@@ -141,7 +141,7 @@ func unseen(c *plan.Change, drawn *node) (comments []string) {
 		return nil
 	}
 	causeless := !slices.ContainsFunc(slices.Concat(drawn.parts, drawn.blocks), func(p part) bool {
-		return p.action != plan.NoOp && p.form != unknownForm
+		return p.action != plan.NoOp && p.form != unknownForm && (p.form != writeOnlyForm || p.forces)
 	})
 	if !causeless && c.Before.Type().Equals(c.After.Type()) {
 		return nil
