@@ -16,6 +16,8 @@ type facts struct {
 	createFirst bool
 	// waitsFor lists the resources whose changes put off the reading of a data source or ephemeral resource.
 	waitsFor []*eval.Resource
+	// leaf is set if nothing needs the resource's value.
+	leaf bool
 }
 
 // ranks is a sorted set of resources, each by its place in the order of their addresses.
@@ -42,7 +44,7 @@ func gatherFacts(program *eval.Program, selected []bool) []*facts {
 		if !ok {
 			continue
 		}
-		f := &facts{dependencies: lists.of(upTo[id], byRank)}
+		f := &facts{leaf: !r.Referenced, dependencies: lists.of(upTo[id], byRank)}
 		all[id] = f
 		if r.Addr.Mode != addr.Managed {
 			if f.waitsFor = resources(upTo[id]); len(r.Preconditions)+len(r.Postconditions) == 0 {
@@ -147,8 +149,12 @@ func spread(program *eval.Program, all []*facts, selected []bool) {
 		}
 	}
 	for id, forced := range program.Graph.Closure(roots) {
-		if all[id] != nil {
-			all[id].createFirst = forced || program.Nodes[id].(*eval.Resource).Config.CreateBeforeDestroy
+		if all[id] == nil {
+			continue
+		}
+		all[id].createFirst = forced || program.Nodes[id].(*eval.Resource).Config.CreateBeforeDestroy
+		for _, awaited := range all[id].waitsFor {
+			all[awaited.ID].leaf = false
 		}
 	}
 }

@@ -100,8 +100,6 @@ type planner struct {
 	progress []progress
 	// beforeDestroy is set while the state is brought up to date for a destroy.
 	beforeDestroy bool
-	// destroyUses then marks the nodes whose planned values can matter to it.
-	destroyUses []bool
 	// importing is set for the import command.
 	importing bool
 	// passed lists the outputs of child modules that have a value.

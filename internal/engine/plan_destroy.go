@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/eval"
@@ -14,7 +12,7 @@ import (
 // date as an ordinary plan would, since providers may be configured from data sources.
 func (p *planner) planDestroy() {
 	if !p.request.SkipRefresh && len(p.entries)+len(p.result.Stored.Outputs) > 0 {
-		p.beforeDestroy, p.destroyUses = true, p.usedByDestroy()
+		p.beforeDestroy = true
 		if p.planAll(); p.failed() || p.stopping() {
 			clear(p.changes)
 			p.result.Outputs = nil
@@ -51,41 +49,6 @@ func (p *planner) planDestroy() {
 		p.listEphemeral(l.inst)
 	}
 	p.planDestroyedOutputs()
-}
-
-// usedByDestroy leaves out the managed resources whose values reach, directly or through the outputs
-// of modules, only the arguments of others that are left out. Those are refreshed, but not planned.
-func (p *planner) usedByDestroy() []bool {
-	var roots []int
-	for id, node := range p.program.Nodes {
-		switch n := node.(type) {
-		case *eval.End:
-		case *eval.Output:
-			if n.Module.Caller == nil || len(n.Preconditions) > 0 {
-				roots = append(roots, id)
-			}
-		case *eval.Import:
-			roots = append(roots, id, n.To.ID)
-		case *eval.Resource:
-			checked := n.Referenced && len(n.Preconditions)+len(n.Postconditions) > 0
-			if n.Addr.Mode != addr.Managed || n.ProviderKey != nil || checked || p.mayLoseDependencies(n) {
-				roots = append(roots, id)
-			} else if n.Expr() != nil {
-				roots = append(roots, needsOf(n.Module, n.Expr().Refs)...)
-			}
-		default:
-			roots = append(roots, id)
-		}
-	}
-	return p.program.Graph.Closure(roots)
-}
-
-// mayLoseDependencies reports whether a stored object has one that its block lacks. Only a plan can tell if it still holds.
-func (p *planner) mayLoseDependencies(r *eval.Resource) bool {
-	declared := p.facts[r.ID].dependencies
-	return slices.ContainsFunc(p.stored[r.Addr], func(e *entry) bool {
-		return len(mergeDependencies(e.record.Dependencies, declared)) > len(declared)
-	})
 }
 
 // needsOf lists the nodes that some references in a module need.

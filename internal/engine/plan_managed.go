@@ -24,9 +24,8 @@ func (p *planner) planManaged(inst *instance) bool {
 	switch {
 	case p.request.Mode == plan.RefreshOnly:
 		return p.report(inst.testBefore()) && (!exists || p.settle(inst, e.current))
-	case p.beforeDestroy && !p.destroyUses[inst.ID]:
-		inst.set(inst.at.Key, inst.unknownObject())
-		return true
+	case p.beforeDestroy && p.facts[inst.ID].leaf && (!exists || slices.Equal(e.record.Dependencies, p.facts[inst.ID].dependencies)):
+		return true // nothing that a destroy uses could come of planning it
 	}
 
 	var change *plan.Change
