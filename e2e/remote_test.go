@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -61,6 +63,42 @@ func TestAnApprovedRunThatTheServerHoldsBackWaitsForAPerson(t *testing.T) {
 	if f.requested("POST runs/run-1/actions/apply") {
 		t.Error("the client confirmed the run")
 	}
+}
+
+func TestARunIsNotAskedForTwiceWhenTheReplyIsLost(t *testing.T) {
+	t.Parallel()
+	for _, gotThrough := range []bool{true, false} {
+		f, asked := newRemoteFolder(t, remoteCloudBlock), 0
+		f.with(func() {
+			f.server.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path != cloudtest.API+"runs" {
+					return false
+				}
+				if asked++; gotThrough {
+					f.server.Mux.ServeHTTP(httptest.NewRecorder(), r)
+				}
+				w.WriteHeader(http.StatusBadGateway)
+				return true
+			}
+		})
+		if apply := f.run("", "apply", "-auto-approve"); gotThrough {
+			apply.exits(0, "Apply complete!")
+		} else {
+			apply.exits(1, "502", "may have made the run")
+		}
+		f.with(func() {
+			if asked != 1 {
+				t.Errorf("the run was asked for %d times", asked)
+			}
+		})
+	}
+}
+
+func TestInitWithoutTheBackendAsksNothingForIt(t *testing.T) {
+	t.Parallel()
+	f := newRemoteFolder(t, remoteCloudBlock)
+	f.write("main.tf", "variable \"host\" {}\nterraform {\ncloud { hostname = var.host }\n}\n")
+	f.run("", "init", "-backend=false").exits(0, "!Enter a value")
 }
 
 func TestRemoteRunsAreSentTheirOptions(t *testing.T) {

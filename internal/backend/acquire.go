@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/sleep"
 	"loam/internal/timing"
 )
 
@@ -23,7 +24,7 @@ func (s *Session) acquire(ctx context.Context) hcl.Diagnostics {
 	defer s.reportIfSlow(false)()
 	info := NewLockInfo(s.opts.Operation)
 	if !s.store.Type.LockEndsWithProcess {
-		s.lease = s.newLease(info.ID)
+		s.proof = s.newProof(info.ID)
 	}
 	deadline := time.Now().Add(s.opts.LockTimeout)
 	var diags hcl.Diagnostics
@@ -31,17 +32,17 @@ func (s *Session) acquire(ctx context.Context) hcl.Diagnostics {
 		takenBack, err := s.tryLock(info)
 		diags = append(diags, takenBack...)
 		if err == nil {
-			s.dropDeadLeases()
+			s.dropDeadProofs()
 			return diags
 		}
 		held, ok := errors.AsType[*LockedError](err)
 		if !ok {
-			s.lease.abandon() // the request may have got through
-			return append(diags, diag.Errorf(diag.Nowhere, lockFailed, "%s.", sentence(err))...)
+			s.proof.abandon() // the request may have got through
+			return append(diags, diag.Errorf(diag.Nowhere, lockFailed, "%s.", diag.Sentence(err))...)
 		}
-		if left := time.Until(deadline); left <= 0 || !Sleep(ctx, min(wait, left)) {
-			s.lease.drop()
-			return append(diags, diag.Errorf(diag.Nowhere, lockFailed, "%s\n\n%s", sentence(err), s.lockAdvice(held))...)
+		if left := time.Until(deadline); left <= 0 || !sleep.For(ctx, min(wait, left)) {
+			s.proof.drop()
+			return append(diags, diag.Errorf(diag.Nowhere, lockFailed, "%s\n\n%s", diag.Sentence(err), s.lockAdvice(held))...)
 		}
 	}
 }
@@ -60,7 +61,7 @@ func (s *Session) tryLock(info LockInfo) (diags hcl.Diagnostics, err error) {
 		s.lock = Lock{ID: held.id()}
 		return nil, nil
 	}
-	dead := s.claimDeadLease(held.Holder.ID)
+	dead := s.claimDeadProof(held.Holder.ID)
 	if dead == nil {
 		return nil, err
 	}
@@ -72,16 +73,6 @@ func (s *Session) tryLock(info LockInfo) (diags hcl.Diagnostics, err error) {
 	s.lock, err = s.store.Lock(s.ctx, s.workspace, info)
 	return diag.Warningf(diag.Nowhere, "Released the lock of a command that has ended",
 		"An earlier command in this folder took the lock %s, and ended without releasing it.", held.id()), err
-}
-
-// Sleep reports whether it waited to the end.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func (s *Session) lockAdvice(held *LockedError) string {
@@ -116,10 +107,10 @@ func (s *Session) writeFailed() bool {
 }
 
 func (s *Session) release() hcl.Diagnostics {
-	id, lease := s.lock.ID, s.lease
-	s.lock.ID, s.lease = "", nil
+	id, proof := s.lock.ID, s.proof
+	s.lock.ID, s.proof = "", nil
 	if id != "" && s.lock.Lease == nil && s.store.Type.StaysLockedIfUnsaved && s.writeFailed() {
-		lease.abandon()
+		proof.abandon()
 		return diag.Warningf(diag.Nowhere, "The workspace stays locked",
 			"Its state could not be saved, so nothing else should run on it yet. When you are ready to save it, free the lock with:\n  loam force-unlock %s", id)
 	}
@@ -127,14 +118,14 @@ func (s *Session) release() hcl.Diagnostics {
 		defer s.reportIfSlow(true)()
 		defer timing.Start(s.ctx, timing.Backend, "unlock")()
 		if err := s.store.Unlock(s.ctx, s.workspace, id); err != nil {
-			lease.abandon()
+			proof.abandon()
 			if s.lock.Lease != nil {
-				return diag.Warningf(diag.Nowhere, "The lock was not released", "%s.\n\nThe server frees it when its lease runs out.", sentence(err))
+				return diag.Warningf(diag.Nowhere, "The lock was not released", "%s.\n\nThe server frees it when its lease runs out.", diag.Sentence(err))
 			}
 			return diag.Errorf(diag.Nowhere, "Error releasing the state lock",
-				"%s.\n\nIf the lock is still held, the next command in this folder takes it back. From elsewhere, run:\n  loam force-unlock %s", sentence(err), id)
+				"%s.\n\nIf the lock is still held, the next command in this folder takes it back. From elsewhere, run:\n  loam force-unlock %s", diag.Sentence(err), id)
 		}
 	}
-	lease.drop()
+	proof.drop()
 	return nil
 }

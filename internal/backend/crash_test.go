@@ -18,8 +18,8 @@ import (
 	"loam/internal/backend"
 	"loam/internal/backend/backendtest"
 	"loam/internal/backend/local"
+	"loam/internal/durable"
 	"loam/internal/state"
-	"loam/internal/state/disk"
 )
 
 // failure says how one step of a command goes wrong.
@@ -91,7 +91,7 @@ func (w *world) ServeHTTP(reply http.ResponseWriter, r *http.Request) {
 	reply.WriteHeader(http.StatusBadGateway)
 }
 
-func (w *world) store(d disk.Disk) *backend.Store {
+func (w *world) store(d durable.Disk) *backend.Store {
 	if w.remote {
 		return (&remote{t: w.t, url: w.url}).store()
 	}
@@ -105,7 +105,7 @@ func (w *world) store(d disk.Disk) *backend.Store {
 func (w *world) run(how failure, step int, work func(*backend.Session)) (reached bool) {
 	s := &saboteur{how: how, countdown: step, synced: map[string][]byte{}}
 	w.saboteur.Store(s)
-	d := disk.Disk{Before: s.before}
+	d := durable.Disk{Before: s.before}
 	session, diags := backend.Open(w.t.Context(), w.store(d), "default", backend.Options{Lock: true, Disk: d})
 	if !s.reached() || how == once {
 		w.warnings += allText(diags)

@@ -67,7 +67,7 @@ func (s *Session) load(ctx context.Context) hcl.Diagnostics {
 	defer timing.Start(ctx, timing.Backend, "read the state")()
 	stored, err := s.store.Read(ctx, s.workspace)
 	if err != nil {
-		return diag.Errorf(diag.Nowhere, "Cannot read the state", "%s.", sentence(err))
+		return diag.Errorf(diag.Nowhere, "Cannot read the state", "%s.", diag.Sentence(err))
 	}
 	plain, err := unseal(stored.Data, s.opts.Cipher)
 	read := state.New()

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"loam/internal/durable"
 	"loam/internal/state"
-	"loam/internal/state/disk"
 	"loam/internal/state/journal"
 )
 
@@ -101,7 +101,7 @@ func (s *Session) takeGuard() error {
 		return errors.Join(errJournalInUse, guard.Close())
 	}
 	s.guard = guard
-	disk.RemoveTemps(s.ownFile(journalExt))
+	durable.RemoveTemps(s.ownFile(journalExt))
 	return nil
 }
 

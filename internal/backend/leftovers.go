@@ -25,7 +25,7 @@ func (s *Session) recoverLeftovers(ctx context.Context) (diags hcl.Diagnostics) 
 	}
 	left, err := s.server.Leftovers(ctx)
 	if err != nil {
-		return diag.Errorf(diag.Nowhere, "Cannot ask the server about interrupted applies", "%s.", sentence(err))
+		return diag.Errorf(diag.Nowhere, "Cannot ask the server about interrupted applies", "%s.", diag.Sentence(err))
 	}
 	s.serverHas = map[string]int{}
 	for _, kept := range left.Journals {
@@ -72,7 +72,7 @@ func (s *Session) recoverLeftover(kept loamv1.Journal) hcl.Diagnostics {
 	if s.lock.Lease != nil {
 		s.serverHas[kept.Lease] = len(j.Edits)
 		if err := s.lock.Lease.Report(kept.Lease, outcome); err != nil {
-			return append(diags, diag.Errorf(diag.Nowhere, "Cannot tell the server about a recovered journal", "%s.", sentence(err))...)
+			return append(diags, diag.Errorf(diag.Nowhere, "Cannot tell the server about a recovered journal", "%s.", diag.Sentence(err))...)
 		}
 	}
 	if kept.Status == loamv1.Unfolded && s.opts.Lock { // the server could not name them

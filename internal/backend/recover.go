@@ -27,7 +27,7 @@ func (s *Session) recoverJournal() hcl.Diagnostics {
 	}
 	if isHeld(s.ownFile(guardExt)) {
 		if s.opts.Lock {
-			return diag.Errorf(diag.Nowhere, "The state is in use", "%s. Wait for it to end.", sentence(errJournalInUse))
+			return diag.Errorf(diag.Nowhere, "The state is in use", "%s. Wait for it to end.", diag.Sentence(errJournalInUse))
 		}
 		return diags
 	}
@@ -74,7 +74,7 @@ func (s *Session) resume(folded *state.State) hcl.Diagnostics {
 	}
 	if err != nil {
 		return diag.Errorf(diag.Nowhere, "Cannot save the work of an interrupted apply",
-			"%s.\n\nThe work stays in the journal, and the next command will try again.", sentence(err))
+			"%s.\n\nThe work stays in the journal, and the next command will try again.", diag.Sentence(err))
 	}
 	if changes.Empty() {
 		return nil
@@ -108,7 +108,7 @@ func (s *Session) refuseForeign() hcl.Diagnostics {
 	if s.opts.Lock {
 		path = s.keptName()
 		if err := s.takeOver(); err != nil {
-			return diag.Errorf(diag.Nowhere, "Cannot set the journal aside", "%s.", sentence(err))
+			return diag.Errorf(diag.Nowhere, "Cannot set the journal aside", "%s.", diag.Sentence(err))
 		}
 	}
 	return s.warnForeign(path, found)

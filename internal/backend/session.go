@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -15,8 +14,8 @@ import (
 
 	"loam/internal/backend/loamv1"
 	"loam/internal/diag"
+	"loam/internal/durable"
 	"loam/internal/state"
-	"loam/internal/state/disk"
 	"loam/internal/state/journal"
 )
 
@@ -33,7 +32,7 @@ type Options struct {
 	Cipher Cipher
 	// Dir holds .loam and errored.tfstate. Empty is the working directory.
 	Dir  string
-	Disk disk.Disk
+	Disk durable.Disk
 }
 
 // Session is one command's use of one workspace's state. It is the
@@ -45,7 +44,7 @@ type Session struct {
 	workspace string
 	opts      Options
 	lock      Lock
-	lease     *lease
+	proof     *proof
 	closing   sync.Mutex
 	// server is nil unless it keeps journals. serverHas counts, by lease, the edits in those that it had not folded.
 	server    *loamv1.Client
@@ -140,7 +139,7 @@ func (s *Session) Replace(next *state.State) hcl.Diagnostics {
 		err = s.write(next, edits)
 	}
 	if err != nil {
-		return diag.Errorf(diag.Nowhere, "Cannot save the state", "%s.", sentence(err))
+		return diag.Errorf(diag.Nowhere, "Cannot save the state", "%s.", diag.Sentence(err))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -157,7 +156,7 @@ func (s *Session) Close() hcl.Diagnostics {
 	diags := s.Commit()
 	if err := s.retireJournal(); err != nil {
 		diags = append(diags, diag.Warningf(diag.Nowhere, "Cannot clear the journal",
-			"%s. The state is saved, and the next command will try again.", sentence(err))...)
+			"%s. The state is saved, and the next command will try again.", diag.Sentence(err))...)
 	}
 	s.closeJournal()
 	s.endStream()
@@ -194,13 +193,4 @@ func (s *Session) makeOwnDir() error {
 		return err
 	}
 	return errors.Join(os.WriteFile(ignore, []byte("*\n"), 0o600), s.opts.Disk.SyncDir(cmp.Or(s.opts.Dir, ".")))
-}
-
-// sentence gives an error's text a capital letter.
-func sentence(err error) string {
-	text := err.Error()
-	if text != "" && 'a' <= text[0] && text[0] <= 'z' {
-		return fmt.Sprintf("%c%s", text[0]-'a'+'A', text[1:])
-	}
-	return text
 }

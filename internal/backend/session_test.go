@@ -21,8 +21,8 @@ import (
 	"loam/internal/backend/backendtest"
 	httpbackend "loam/internal/backend/http"
 	"loam/internal/backend/local"
+	"loam/internal/durable"
 	"loam/internal/state"
-	"loam/internal/state/disk"
 )
 
 func allText(diags hcl.Diagnostics) (text string) {
@@ -314,7 +314,7 @@ func BenchmarkApplyOf2000Creates(b *testing.B) {
 		store, err := local.Open(b.Context(), cty.EmptyObjectVal, local.Paths{})
 		backendtest.Check(b, err)
 		var syncs atomic.Int64
-		count := disk.Disk{Before: func(op, _ string) error {
+		count := durable.Disk{Before: func(op, _ string) error {
 			if op == "sync" {
 				syncs.Add(1)
 			}

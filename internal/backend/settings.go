@@ -51,6 +51,11 @@ type Setting struct {
 	ForeignInside []string
 }
 
+// OptionalAttrs is the type of an object in which every attribute may be left out.
+func OptionalAttrs(attributes map[string]cty.Type) cty.Type {
+	return cty.ObjectWithOptionalAttrs(attributes, slices.Collect(maps.Keys(attributes)))
+}
+
 // Convert gives a value the setting's type. It refuses an attribute that an
 // object type lacks, where cty would drop it.
 func (s Setting) Convert(value cty.Value) (cty.Value, error) {

@@ -143,9 +143,9 @@ func (s *Session) Commit() hcl.Diagnostics {
 	<-p.done
 	if err := s.snapshot(); err != nil && s.handedIn() {
 		return diag.Errorf(diag.Nowhere, "The lock was lost", "%s.\n\nNo work is lost: the server has every result. "+
-			"It adds them to the state if that has not been changed since, and otherwise keeps them for the next command to show.", sentence(loamv1.ErrEnded))
+			"It adds them to the state if that has not been changed since, and otherwise keeps them for the next command to show.", diag.Sentence(loamv1.ErrEnded))
 	} else if err != nil {
-		return diag.Errorf(diag.Nowhere, "Cannot save the state", "%s.\n\n%s", sentence(err), s.rescue(err))
+		return diag.Errorf(diag.Nowhere, "Cannot save the state", "%s.\n\n%s", diag.Sentence(err), s.rescue(err))
 	}
 	return nil
 }

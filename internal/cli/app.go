@@ -129,7 +129,7 @@ func (a *app) execute(c *command, args []string) hcl.Diagnostics {
 	}
 	if err != nil {
 		return diag.Errorf(diag.Nowhere, "Invalid option", "%s.%s\n\nRun \"loam %s -help\" to see the options.",
-			capitalize(err.Error()), suggestFlag(flags, err), c.name)
+			diag.Sentence(err), suggestFlag(flags, err), c.name)
 	}
 	if diags := c.checkArguments(flags.Args()); diags != nil {
 		return diags
@@ -155,8 +155,6 @@ func suggestFlag(flags *flag.FlagSet, err error) string {
 	flags.VisitAll(func(f *flag.Flag) { names = append(names, "-"+f.Name) })
 	return diag.Nearest("-"+name, slices.Values(names))
 }
-
-func capitalize(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 
 // printf writes plain text to standard output. A reader that has gone away is no error.
 func (a *app) printf(format string, args ...any) {

@@ -15,7 +15,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"loam/internal/diag"
-	"loam/internal/install/disk"
+	"loam/internal/durable"
 )
 
 // completions lists what may stand at the cursor of a shell's line, as COMP_LINE and COMP_POINT give them.
@@ -142,6 +142,6 @@ func (h shellHook) set(present bool) (changed bool, err error) {
 	default:
 		text += "\n" + line
 	}
-	err = disk.WriteFile(h.path, []byte(text))
+	err = durable.WriteFile(h.path, []byte(text), 0o644)
 	return err == nil, err
 }

@@ -44,7 +44,7 @@ func (a *app) forceUnlock(ctx context.Context, id string, force bool) hcl.Diagno
 		err = store.Unlock(ctx, workspace, id)
 	}
 	if err != nil {
-		return diag.Errorf(diag.Nowhere, "Failed to unlock state", "%s.", capitalize(err.Error()))
+		return diag.Errorf(diag.Nowhere, "Failed to unlock state", "%s.", diag.Sentence(err))
 	}
 	a.view.Success("The state has been successfully unlocked!")
 	return nil

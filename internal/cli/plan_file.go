@@ -2,15 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/durable"
 	"loam/internal/limit"
 	"loam/internal/plan"
 	"loam/internal/timing"
@@ -29,29 +27,9 @@ func (a *app) savePlan(ctx context.Context, p *plan.Plan, tree *config.Tree, pat
 		data, err = ciphers.Plan.Seal(data)
 	}
 	if err == nil {
-		err = writePrivateFile(path, data)
+		err = durable.WritePrivate(path, data)
 	}
 	return append(diags, diag.FromError("Cannot save the plan", err)...)
-}
-
-// writePrivateFile replaces a file in one step, with one that only its owner can read.
-func writePrivateFile(path string, data []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o600) // Such as /dev/null, which must not be replaced.
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	staged, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return fmt.Errorf("%s cannot be created: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(staged.Name())
-	_, err = staged.Write(data)
-	if err = errors.Join(err, staged.Sync(), staged.Close()); err != nil {
-		return err
-	}
-	return os.Rename(staged.Name(), path)
 }
 
 // savedPlan is a plan file with its configuration loaded.

@@ -15,6 +15,7 @@ import (
 	backenddir "loam/internal/backend/workdir"
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/durable"
 	"loam/internal/engine"
 	"loam/internal/plan"
 	"loam/internal/remoterun"
@@ -98,7 +99,7 @@ func (a *app) endRemotePlan(result remoterun.Result, out planOutputs, diags hcl.
 		diags = append(diags, more...)
 	}
 	if out.planFile != "" && result.Saved.RunID != "" {
-		diags = append(diags, diag.FromError("Cannot save the plan", writePrivateFile(out.planFile, result.Saved.Encode()))...)
+		diags = append(diags, diag.FromError("Cannot save the plan", durable.WritePrivate(out.planFile, result.Saved.Encode()))...)
 	}
 	a.report(diags)
 	a.endPlan(result.HasChanges, out, generated)

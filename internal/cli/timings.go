@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/durable"
 	"loam/internal/timing"
 )
 
@@ -60,7 +61,7 @@ func (a *app) showTimings() hcl.Diagnostics {
 	}
 	trace, err := report.Trace()
 	if err == nil {
-		err = writePrivateFile(file, trace)
+		err = durable.WritePrivate(file, trace)
 	}
 	if err != nil {
 		file = ""

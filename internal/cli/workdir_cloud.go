@@ -71,6 +71,8 @@ func (w *workdir) registryClient(ctx context.Context) (*remote.Client, hcl.Diagn
 	settings, diags := w.cliConfig()
 	client := remote.New(settings)
 	root, _ := w.root(ctx) // Its errors come again with the tree's.
-	client.SetLocalHost(backenddir.Config{Block: root.Backend, Scope: w.staticScope(ctx)}.Host(w.backendConfig))
+	client.SetLocalHost(func() (string, string, error) {
+		return backenddir.Config{Block: root.Backend, Scope: w.staticScope(ctx)}.Host(w.backendConfig)
+	})
 	return client, diags
 }

@@ -125,6 +125,7 @@ func TestMistakesNameTheirLineAndShowNoToken(t *testing.T) {
 		"provider_installation {\n filesystem_mirror {}\n}":                  "line 2: filesystem_mirror needs the argument path",
 		"provider_installation {\n pigeon {}\n}":                             "pigeon is not a way",
 		"provider_installation {\n direct { include = [\"hashi*/aws\"] }\n}": "whole part may be *",
+		"registry_protocols { request_timeout_seconds = 0 }":                 "stays at 10s",
 		"plugin_cache_dir = [1]":                                             "must be of type string",
 		"plugin_cache = \"x\"":                                               "does not use plugin_cache",
 	} {

@@ -79,10 +79,19 @@ func (r *reader) readProtocols(block *ast.ObjectItem) {
 		case "retry_count":
 			r.Retries = value[int](r, item)
 		case "request_timeout_seconds":
-			r.Timeout = time.Duration(value[int](r, item)) * time.Second
+			r.readTimeout(item)
 		default:
 			r.unsupported(item)
 		}
+	}
+}
+
+// readTimeout passes over a limit within which no request could succeed.
+func (r *reader) readTimeout(item *ast.ObjectItem) {
+	if seconds := value[int](r, item); seconds > 0 {
+		r.Timeout = time.Duration(seconds) * time.Second
+	} else if !r.diags.HasErrors() {
+		r.warnf(lineOf(item), "%s must be at least 1, so the limit stays at %s", key(item), r.Timeout)
 	}
 }
 
@@ -167,7 +176,11 @@ func (r *reader) errorf(line int, format string, args ...any) {
 	r.diags = append(r.diags, diag.Errorf(diag.Nowhere, "Invalid CLI configuration", "In %s: %s.", r.place(line), fmt.Sprintf(format, args...))...)
 }
 
+func (r *reader) warnf(line int, format string, args ...any) {
+	r.diags = append(r.diags, diag.Warningf(diag.Nowhere, "Unsupported CLI setting", "In %s: %s.", r.place(line), fmt.Sprintf(format, args...))...)
+}
+
 // unsupported only warns: the file is shared with other programs, which may know the setting.
 func (r *reader) unsupported(item *ast.ObjectItem) {
-	r.diags = append(r.diags, diag.Warningf(diag.Nowhere, "Unsupported CLI setting", "In %s: Loam does not use %s.", r.place(lineOf(item)), key(item))...)
+	r.warnf(lineOf(item), "Loam does not use %s", key(item))
 }

@@ -161,6 +161,7 @@ func TestBadSettingsAreRefusedWithoutShowingSecrets(t *testing.T) {
 		{body: using("gcp_kms", ""), want: `no key_provider of type "gcp_kms"`},
 		{body: using("aws_kms", ""), want: `needs "kms_key_id"`},
 		{body: using("aws_kms", "kms_key_id = 1\nkey_spec = 1\nassume_role = { arn = 1 }"), want: `no setting named "arn"`},
+		{body: using("aws_kms", "kms_key_id = 1\nkey_spec = 1\nassume_role = true ? { arn = 1 } : {}"), want: `no setting named "arn"`},
 		{body: using("external", "command = []"), want: "must name a program"},
 		{body: "state {}", want: "names no method"},
 		{body: "state {}\nstate {}", want: "Duplicate"},

@@ -76,8 +76,8 @@ func fit(v cty.Value, want cty.Type) (cty.Value, error) {
 		return cty.NilVal, errors.New("it must be known before the state is read")
 	}
 	// Conversion would drop a misspelt attribute in silence.
-	if want.IsObjectType() && v.Type().IsObjectType() {
-		for name := range v.Type().AttributeTypes() {
+	if want.IsObjectType() && !v.IsNull() && (v.Type().IsObjectType() || v.Type().IsMapType()) {
+		for name := range v.AsValueMap() {
 			if !want.HasAttribute(name) {
 				return cty.NilVal, fmt.Errorf("there is no setting named %q", name)
 			}

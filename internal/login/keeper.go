@@ -13,7 +13,7 @@ import (
 	svchost "github.com/hashicorp/terraform-svchost"
 
 	"loam/internal/cliconfig"
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 	"loam/internal/text"
 )
 
@@ -85,10 +85,7 @@ func (k *Keeper) edit(entry json.RawMessage) (had bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(k.File), 0o700); err != nil {
 		return had, err
 	}
-	if err := os.Chmod(k.File, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return had, err
-	}
-	return had, disk.Disk{}.WriteFile(k.File, append(data, '\n'), 0o600)
+	return had, durable.WritePrivate(k.File, append(data, '\n'))
 }
 
 func (k *Keeper) read() (document, hosts map[string]json.RawMessage, err error) {

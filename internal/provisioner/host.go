@@ -11,6 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"loam/internal/sleep"
 )
 
 const (
@@ -116,10 +118,8 @@ func (h *host) connect(ctx context.Context) error {
 			reason = err
 			h.output("Not connected yet: " + err.Error())
 		}
-		select {
-		case <-patience.Done():
+		if !sleep.For(patience, pause) {
 			return fmt.Errorf("no SSH connection within the timeout of %s: %w", h.timeout, reason)
-		case <-time.After(pause):
 		}
 	}
 }
@@ -176,12 +176,7 @@ func (p hop) logIn(conn net.Conn) (*ssh.Client, error) {
 
 // keepAlive stops firewalls from dropping a quiet connection, and ends one whose host has vanished.
 func keepAlive(ctx context.Context, client *ssh.Client) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(keepAliveEvery):
-		}
+	for sleep.For(ctx, keepAliveEvery) {
 		if !answers(client) {
 			return
 		}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	tfe "github.com/hashicorp/go-tfe"
+
+	"loam/internal/diag"
 )
 
 const (
@@ -36,7 +38,7 @@ func (f *follower) followLog(ctx context.Context, read func() (phase, error), sh
 		}
 		for latest.logURL != "" && latest.status != tfe.PlanUnreachable {
 			if more, err := log.read(ctx, latest.logURL); err != nil {
-				return false, withoutURL(err)
+				return false, diag.WithoutURL(err)
 			} else if !more {
 				break
 			}

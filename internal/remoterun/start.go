@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/url"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/backend/service"
 	"loam/internal/diag"
 	"loam/internal/plan"
 )
@@ -81,7 +81,27 @@ func (r *Remote) start(ctx context.Context, request Request) (*tfe.Run, error) {
 		options.Variables = append(options.Variables, &tfe.RunVariable{Key: name, Value: source(request.Variables[name])})
 	}
 	// After an interrupt the answer is still needed: without its id, the run could not be cancelled.
-	return r.Client.Runs.Create(context.WithoutCancel(ctx), options)
+	return r.create(context.WithoutCancel(ctx), options)
+}
+
+// create never asks twice, since a second run would apply too, with nobody watching.
+// If the reply is lost, the run is known by its configuration, which no other run has.
+func (r *Remote) create(ctx context.Context, options tfe.RunCreateOptions) (*tfe.Run, error) {
+	var status int
+	noting := tfe.ContextWithResponseHeaderHook(ctx, func(answered int, _ http.Header) { status = answered })
+	run, err := r.Client.Runs.Create(service.AtMostOnce(noting), options)
+	if refused := status/100 == 4; err == nil || refused {
+		return run, err
+	}
+	if newest, unread := r.Client.Runs.List(ctx, r.Workspace.ID, &tfe.RunListOptions{ListOptions: listPage(1)}); unread == nil {
+		for _, run := range newest.Items {
+			if run.ConfigurationVersion != nil && run.ConfigurationVersion.ID == options.ConfigurationVersion.ID {
+				return run, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%w\n\nThe server may have made the run all the same. Before you try again, look at:\n  %s",
+		diag.WithoutURL(err), runURL(r.Hostname, r.Organization, r.Workspace.Name, ""))
 }
 
 // upload returns the id of a new configuration version.
@@ -109,7 +129,7 @@ func (r *Remote) upload(ctx context.Context, request Request) (string, error) {
 		return "", fmt.Errorf("the server finds the upload of %s too large, at %d bytes packed: list what runs do not need in its %s", root, len(archive), ignoreFile)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the configuration cannot be uploaded: %w", withoutURL(err))
+		return "", fmt.Errorf("the configuration cannot be uploaded: %w", diag.WithoutURL(err))
 	}
 	return version.ID, r.awaitUnpacking(ctx, version.ID)
 }
@@ -128,14 +148,6 @@ func (r *Remote) awaitUnpacking(ctx context.Context, id string) error {
 		}
 		return version.Status == tfe.ConfigurationUploaded, nil
 	})
-}
-
-// withoutURL keeps an upload or log URL, which is its own password, out of a message.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 // ifSet leaves out an option that is off, which an older server may not know.

@@ -7,7 +7,7 @@ import (
 
 	tfe "github.com/hashicorp/go-tfe"
 
-	"loam/internal/backend"
+	"loam/internal/sleep"
 )
 
 // A quick run should feel quick, and a slow one should not weigh on the server.
@@ -28,7 +28,7 @@ func poll(ctx context.Context, look func(*pace) (done bool, err error)) error {
 		if done, err := look(p); done || err != nil {
 			return err
 		}
-		if !backend.Sleep(ctx, min(firstPause+time.Since(p.since)/10, longestPause)) {
+		if !sleep.For(ctx, min(firstPause+time.Since(p.since)/10, longestPause)) {
 			return ctx.Err()
 		}
 	}

@@ -165,15 +165,6 @@ func (b *Backend) Organization() string { return b.organization }
 // IsCloudBlock tells the cloud block from backend "remote".
 func (b *Backend) IsCloudBlock() bool { return b.cloudBlock }
 
-// Token is the token that the client sends.
-func (b *Backend) Token() string { return b.token }
-
-// Service is the base URL of a service that the host offers, such as "loam.v1".
-func (b *Backend) Service(id string) (*url.URL, bool) {
-	at, ok := b.services[id]
-	return at, ok
-}
-
 // HasAPI reports whether the server's API is of that version, such as "2.4", or newer.
 func (b *Backend) HasAPI(least string) bool {
 	has, err := goversion.NewVersion(b.client.RemoteAPIVersion())

@@ -13,6 +13,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/sleep"
 )
 
 // The API's lock has no ID, and the server knows only whose token took it. Two
@@ -107,7 +108,7 @@ func (b *Backend) Unlock(ctx context.Context, local, id string) error {
 func (b *Backend) release(ctx context.Context, w *workspace) error {
 	w.held = false
 	_, err := b.client.Workspaces.Unlock(ctx, w.ID)
-	for tries := 0; errors.Is(err, tfe.ErrWorkspaceLockedStateVersionStillPending) && tries < 120 && backend.Sleep(ctx, time.Second/2); tries++ {
+	for tries := 0; errors.Is(err, tfe.ErrWorkspaceLockedStateVersionStillPending) && tries < 120 && sleep.For(ctx, time.Second/2); tries++ {
 		_, err = b.client.Workspaces.Unlock(ctx, w.ID)
 	}
 	if errors.Is(err, tfe.ErrWorkspaceNotLocked) { // as when a retried request follows its own first try

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 
 	svchost "github.com/hashicorp/terraform-svchost"
 	"github.com/zclconf/go-cty/cty"
@@ -19,12 +18,12 @@ import (
 var (
 	Type = newType("cloud", backend.Setting{
 		Block: true,
-		Type:  optional(map[string]cty.Type{"name": cty.String, "project": cty.String, "tags": cty.Set(cty.String)}),
-		Wider: optional(map[string]cty.Type{"name": cty.String, "project": cty.String, "tags": cty.DynamicPseudoType}),
+		Type:  backend.OptionalAttrs(map[string]cty.Type{"name": cty.String, "project": cty.String, "tags": cty.Set(cty.String)}),
+		Wider: backend.OptionalAttrs(map[string]cty.Type{"name": cty.String, "project": cty.String, "tags": cty.DynamicPseudoType}),
 	})
 	RemoteType = newType("remote", backend.Setting{
 		Block: true,
-		Type:  optional(map[string]cty.Type{"name": cty.String, "prefix": cty.String}),
+		Type:  backend.OptionalAttrs(map[string]cty.Type{"name": cty.String, "prefix": cty.String}),
 	})
 )
 
@@ -34,10 +33,6 @@ func newType(name string, workspaces backend.Setting) *backend.Type {
 		Name: name, NoDefaultWorkspace: true, StaysLockedIfUnsaved: true,
 		Settings: map[string]backend.Setting{"hostname": text, "organization": text, "token": text, "workspaces": workspaces},
 	}
-}
-
-func optional(attributes map[string]cty.Type) cty.Type {
-	return cty.ObjectWithOptionalAttrs(attributes, slices.Collect(maps.Keys(attributes)))
 }
 
 // settings is a block after its fallbacks. Exactly one of name, prefix, tags and bindings is set.

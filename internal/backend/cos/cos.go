@@ -31,9 +31,9 @@ var Type = &backend.Type{
 		"secret_id":      {Type: cty.String, Env: []string{"TENCENTCLOUD_SECRET_ID"}},
 		"secret_key":     {Type: cty.String, Env: []string{"TENCENTCLOUD_SECRET_KEY"}},
 		"security_token": {Type: cty.String, Env: []string{"TENCENTCLOUD_SECURITY_TOKEN"}},
-		"assume_role": {Block: true, ForeignInside: []string{"external_id"}, Type: cty.Set(cty.ObjectWithOptionalAttrs(
-			map[string]cty.Type{"role_arn": cty.String, "session_name": cty.String, "session_duration": cty.Number, "policy": cty.String, "external_id": cty.String},
-			[]string{"role_arn", "session_name", "session_duration", "policy", "external_id"}))},
+		"assume_role": {Block: true, ForeignInside: []string{"external_id"}, Type: cty.Set(backend.OptionalAttrs(map[string]cty.Type{
+			"role_arn": cty.String, "session_name": cty.String, "session_duration": cty.Number, "policy": cty.String, "external_id": cty.String,
+		}))},
 
 		"endpoint":               {Type: cty.String, Foreign: true, Env: []string{"TENCENTCLOUD_ENDPOINT"}},
 		"domain":                 {Type: cty.String, Foreign: true, Env: []string{"TENCENTCLOUD_DOMAIN"}, Default: "tencentcloudapi.com"},
@@ -104,8 +104,8 @@ func bucketURL(s backend.Settings) (*url.URL, error) {
 	if s.Bool("accelerate") {
 		return nil, fmt.Errorf(`"accelerate" cannot be used with %s`, s.Source("endpoint"))
 	}
-	u, err = url.Parse(s.String("endpoint"))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Trim(u.Path, "/") != "" {
+	u, ok := service.ParseURL(s.String("endpoint"))
+	if !ok || strings.Trim(u.Path, "/") != "" {
 		return nil, fmt.Errorf("%s must be an http or https URL without a path", s.Source("endpoint"))
 	}
 	return &url.URL{Scheme: u.Scheme, Host: bucket + "." + u.Host}, nil

@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/sleep"
 )
 
 // The lock is an object beside the state, and its ID is that object's MD5. To
@@ -74,7 +75,7 @@ func (s *store) takeTag(ctx context.Context, name string) (holder []byte, err er
 		if holder, err := s.get(ctx, locking, name); err != nil || holder != nil {
 			return holder, err
 		}
-		if time.Now().After(deadline) || !backend.Sleep(ctx, s.network.Wait) {
+		if time.Now().After(deadline) || !sleep.For(ctx, s.network.Wait) {
 			break
 		}
 	}

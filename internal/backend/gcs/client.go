@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
@@ -43,7 +42,7 @@ func newClient(ctx context.Context, s backend.Settings) (c *client, err error) {
 	}
 	c.root, _, _ = strings.Cut(cmp.Or(s.String("storage_custom_endpoint"), emulator, "https://storage."+domain(s)), "/storage/v1")
 	c.root = strings.TrimSuffix(c.root, "/")
-	if u, err := url.Parse(c.root); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+	if _, ok := service.ParseURL(c.root); !ok {
 		return nil, fmt.Errorf("%s must be a URL such as https://HOST/storage/v1/", s.Source("storage_custom_endpoint"))
 	}
 	if emulator != "" && s.String("access_token")+s.String("credentials") == "" {

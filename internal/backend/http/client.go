@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +20,16 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/backend/service"
+	"loam/internal/diag"
 	"loam/internal/limit"
 )
 
-const maxQuoted = 300
-
 // client makes requests with retries, and explains refusals without showing credentials.
 type client struct {
-	http     *retryablehttp.Client
-	settings backend.Settings
-	headers  http.Header
+	http      *retryablehttp.Client
+	transport *http.Transport
+	settings  backend.Settings
+	headers   http.Header
 }
 
 type reply struct {
@@ -48,8 +47,8 @@ func newClient(s backend.Settings) (*client, error) {
 	if transport.TLSClientConfig, err = tlsConfig(s); err != nil {
 		return nil, err
 	}
-	return &client{settings: s, headers: headers, http: &retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: wholeReplies{transport}, CheckRedirect: service.KeepMethod},
+	return &client{transport: transport, settings: s, headers: headers, http: &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: service.WholeReplies{Next: transport}, CheckRedirect: service.KeepMethod},
 		RetryMax:     s.Int("retry_max"),
 		RetryWaitMin: time.Duration(s.Int("retry_wait_min")) * time.Second,
 		RetryWaitMax: time.Duration(s.Int("retry_wait_max")) * time.Second,
@@ -57,13 +56,6 @@ func newClient(s backend.Settings) (*client, error) {
 		Backoff:      retryablehttp.DefaultBackoff,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}}, nil
-}
-
-// wholeReplies reads each body before it returns, so that a truncated reply is retried too.
-type wholeReplies struct{ *http.Transport }
-
-func (t wholeReplies) RoundTrip(req *http.Request) (*http.Response, error) {
-	return service.Whole(t.Transport.RoundTrip(req))
 }
 
 func customHeaders(s backend.Settings) (http.Header, error) {
@@ -123,15 +115,12 @@ func (c *client) do(ctx context.Context, to endpoint, body []byte) (reply, error
 }
 
 func failure(to endpoint, err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err // the URL's query may hold a token
-	}
-	return fmt.Errorf("%s failed (%s %s): %w", to.purpose, to.method, backend.RedactURL(to.url.String()), err)
+	return fmt.Errorf("%s failed (%s %s): %w", to.purpose, to.method, backend.RedactURL(to.url.String()), diag.WithoutURL(err))
 }
 
 func (c *client) refusal(to endpoint, r reply) error {
 	text := fmt.Sprintf("the server answered %d %s", r.status, http.StatusText(r.status))
-	denied := r.status == http.StatusUnauthorized || r.status == http.StatusForbidden
+	denied := service.Denied(r.status)
 	// An answer to a write could echo the state, which holds secrets of its own.
 	if said := c.quote(to, r.body); said != "" && (denied || !strings.Contains(said, `"lineage"`)) {
 		text += fmt.Sprintf(", saying %q", said)
@@ -158,13 +147,7 @@ func (c *client) quote(to endpoint, body []byte) string {
 			secrets = append(secrets, values...)
 		}
 	}
-	text := string(body)
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "(hidden)")
-		}
-	}
-	return fmt.Sprintf("%.*s", maxQuoted, strings.Join(strings.Fields(text), " "))
+	return service.Credentials{Secrets: secrets}.Quote(string(body))
 }
 
 func (c *client) credentialSources(to endpoint) string {

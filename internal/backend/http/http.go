@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/backend"
+	"loam/internal/backend/service"
 )
 
 // Type declares the http backend.
@@ -60,8 +61,8 @@ func open(_ context.Context, s backend.Settings) (backend.Backend, error) {
 		if s.String(name) == "" && name != "address" {
 			continue
 		}
-		u, err := url.Parse(s.String(name))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		u, ok := service.ParseURL(s.String(name))
+		if !ok {
 			return nil, fmt.Errorf("%s must be an http or https URL", s.Source(name))
 		}
 		urls[name] = u
@@ -154,6 +155,6 @@ func (s *store) Workspaces(context.Context) ([]string, error) { return nil, back
 func (s *store) Delete(context.Context, string) error { return backend.ErrNoWorkspaces }
 
 func (s *store) Close() error {
-	s.client.http.HTTPClient.CloseIdleConnections()
+	s.client.transport.CloseIdleConnections()
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"loam/internal/diag"
+	"loam/internal/sleep"
 	"loam/internal/version"
 )
 
@@ -81,7 +83,7 @@ func (c *Client) try(ctx context.Context, r request) error {
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), bytes.NewReader(r.body))
 	if err != nil {
-		return withoutURL(err)
+		return diag.WithoutURL(err)
 	}
 	req.Header = http.Header{
 		"Authorization": {"Bearer " + c.Token}, "Content-Type": {"application/json"}, "User-Agent": {"Loam/" + version.Loam},
@@ -89,7 +91,7 @@ func (c *Client) try(ctx context.Context, r request) error {
 	resp, err := c.HTTP.Do(req)
 	if err != nil {
 		c.HTTP.CloseIdleConnections() // the next try may reach another server
-		return withoutURL(err)
+		return diag.WithoutURL(err)
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
@@ -102,14 +104,6 @@ func (c *Client) try(ctx context.Context, r request) error {
 		return nil
 	}
 	return json.Unmarshal(data, r.answer)
-}
-
-// withoutURL keeps a ticket out of messages.
-func withoutURL(err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return withURL.Err
-	}
-	return err
 }
 
 func refusal(status int, body []byte) error {
@@ -131,10 +125,8 @@ func retry(ctx context.Context, inTime func() bool, try func() error) error {
 		if err := try(); err == nil || last || !mayPass(err) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"loam/internal/diag"
+	"loam/internal/sleep"
 	"loam/internal/state/journal"
 )
 
@@ -80,13 +82,8 @@ func (l *Lease) timeout() time.Duration { return max(l.term.Load().length()/5, l
 
 // keep goes on after the term has run out, since a server that was down keeps the lease.
 func (l *Lease) keep(ctx context.Context) {
-	for !l.Ended() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(l.term.Load().length() / 5):
-			_ = l.renew(ctx) // Check reports it, if it comes to matter
-		}
+	for !l.Ended() && sleep.For(ctx, l.term.Load().length()/5) {
+		_ = l.renew(ctx) // Check reports it, if it comes to matter
 	}
 }
 
@@ -154,7 +151,7 @@ func (l *Lease) Write(data []byte, force bool) (written Written, err error) {
 func (l *Lease) WriteJSON(written Written, data []byte) error {
 	at, err := url.Parse(written.JSONUploadURL)
 	if err != nil {
-		return withoutURL(err)
+		return diag.WithoutURL(err)
 	}
 	return l.call(request{method: http.MethodPut, url: at, body: data})
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"loam/internal/backend"
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 )
 
 // errBusy is what lockFile returns if another has the file locked.
@@ -29,7 +29,7 @@ func take(path string, info backend.LockInfo) (*hold, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	disk.RemoveTemps(path)
+	durable.RemoveTemps(path)
 	_ = os.WriteFile(h.infoPath(), info.JSON(), 0o600) // only a courtesy to those who wait
 	return h, nil
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 )
 
 // replace changes the file atomically and never leaves it unlocked.
@@ -14,12 +14,12 @@ import (
 // A peer that waits for the lock keeps the file open, and later reads and
 // writes through that descriptor. So once the new state is safely in place,
 // the first file is filled with it as well and renamed back.
-func (h *hold) replace(d disk.Disk, data []byte) error {
+func (h *hold) replace(d durable.Disk, data []byte) error {
 	staged, err := d.Stage(h.path, data, 0o666)
 	if err != nil {
 		return err
 	}
-	aside := disk.TempName(h.path)
+	aside := durable.TempName(h.path)
 	linked := isAt(h.file, h.path) && os.Link(h.path, aside) == nil
 	if err = lockFile(staged); err == nil {
 		err = d.Rename(staged.Name(), h.path)

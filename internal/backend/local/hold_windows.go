@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 )
 
 // lockFile locks one byte far past the end. That lies in the range that the
@@ -22,7 +22,7 @@ func lockFile(f *os.File) error {
 
 // replace lets go of the lock for the length of one rename, since Windows
 // renames nothing over an open file. If another has the file open, the rename fails.
-func (h *hold) replace(d disk.Disk, data []byte) error {
+func (h *hold) replace(d durable.Disk, data []byte) error {
 	staged, err := d.Stage(h.path, data, 0o666)
 	if err != nil {
 		return err

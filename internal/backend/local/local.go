@@ -14,8 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/backend"
+	"loam/internal/durable"
 	"loam/internal/limit"
-	"loam/internal/state/disk"
 )
 
 const (
@@ -58,7 +58,7 @@ type Paths struct {
 type Backend struct {
 	// Paths replaces the files of whichever workspace is used.
 	Paths Paths
-	Disk  disk.Disk
+	Disk  durable.Disk
 
 	path, workspaceDir string
 	held               map[string]*hold

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -16,6 +14,7 @@ import (
 
 	"loam/internal/awsauth"
 	"loam/internal/backend"
+	"loam/internal/backend/service"
 )
 
 const defaultPrefix = "env:"
@@ -46,7 +45,7 @@ func settings() map[string]backend.Setting {
 		})},
 		"assume_role_with_web_identity": {Type: role(map[string]cty.Type{"web_identity_token": text.Type, "web_identity_token_file": text.Type})},
 
-		"endpoints": {ForeignInside: []string{"sso"}, Type: optional(map[string]cty.Type{
+		"endpoints": {ForeignInside: []string{"sso"}, Type: backend.OptionalAttrs(map[string]cty.Type{
 			"s3": text.Type, "dynamodb": text.Type, "sts": text.Type, "iam": text.Type, "sso": text.Type,
 		})},
 		"sts_region": text, "use_path_style": flag, "use_dualstack_endpoint": flag, "use_fips_endpoint": flag,
@@ -72,11 +71,7 @@ func role(attributes map[string]cty.Type) cty.Type {
 	maps.Copy(attributes, map[string]cty.Type{
 		"role_arn": cty.String, "session_name": cty.String, "duration": cty.String, "policy": cty.String, "policy_arns": cty.Set(cty.String),
 	})
-	return optional(attributes)
-}
-
-func optional(attributes map[string]cty.Type) cty.Type {
-	return cty.ObjectWithOptionalAttrs(attributes, slices.Collect(maps.Keys(attributes)))
+	return backend.OptionalAttrs(attributes)
 }
 
 // identify leaves out the region, since a bucket's name is the same in all of them.
@@ -140,13 +135,13 @@ func checkEndpoints(s backend.Settings) error {
 	if endpoints.String("sso") != "" {
 		return errors.New(`"sso" in "endpoints" is not supported: set AWS_ENDPOINT_URL_SSO instead`)
 	}
-	for service, older := range olderEndpoints {
-		if endpoints.String(service) != "" && s.String(older) != "" {
-			return fmt.Errorf(`%q in "endpoints" replaces %q: set only one`, service, older)
+	for name, older := range olderEndpoints {
+		if endpoints.String(name) != "" && s.String(older) != "" {
+			return fmt.Errorf(`%q in "endpoints" replaces %q: set only one`, name, older)
 		}
-		if custom := endpoint(s, service); custom != "" {
-			if u, err := url.Parse(custom); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-				return fmt.Errorf("the endpoint for %s must be an http or https URL", service)
+		if custom := endpoint(s, name); custom != "" {
+			if _, ok := service.ParseURL(custom); !ok {
+				return fmt.Errorf("the endpoint for %s must be an http or https URL", name)
 			}
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"loam/internal/backend"
+	"loam/internal/diag"
 )
 
 const maxQuoted = 600
@@ -61,7 +61,7 @@ type Credentials struct {
 
 // Refused explains a server's answer. Call names it, as in "reading the state (GET URL)".
 func (c Credentials) Refused(call string, a Answer) error {
-	a.Denied = a.Denied || a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden
+	a.Denied = a.Denied || Denied(a.Status)
 	a.Transient = a.Transient || a.Status == http.StatusRequestTimeout || a.Status == http.StatusTooManyRequests || a.Status >= http.StatusInternalServerError
 	text := call + " failed: the server answered"
 	if a.Status != 0 {
@@ -82,9 +82,7 @@ func (c Credentials) Refused(call string, a Answer) error {
 
 // Unanswered explains a call that got no whole answer.
 func (c Credentials) Unanswered(call string, err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err // the URL's query may hold a token
-	}
+	err = diag.WithoutURL(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return &Error{Answer{Transient: !untrusted && !errors.Is(err, context.Canceled)}, call + " failed: " + c.Quote(err.Error())}
 }

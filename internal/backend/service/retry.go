@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-cleanhttp"
 
 	"loam/internal/backend"
+	"loam/internal/sleep"
 )
 
 const (
@@ -38,7 +39,7 @@ func NewNetwork(timeout time.Duration) Network {
 func (n Network) Retry(ctx context.Context, step func() error) error {
 	for try := 1; ; try++ {
 		err := step()
-		if try == tries || !AnswerOf(err).Transient || !backend.Sleep(ctx, n.Wait<<(try-1)) {
+		if try == tries || !AnswerOf(err).Transient || !sleep.For(ctx, n.Wait<<(try-1)) {
 			return err
 		}
 	}

@@ -2,9 +2,12 @@ package service
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -26,24 +29,42 @@ func Whole(resp *http.Response, err error) (*http.Response, error) {
 	return resp, nil
 }
 
-type wholeReplies struct{ next http.RoundTripper }
+// WholeReplies applies Whole to every reply.
+type WholeReplies struct{ Next http.RoundTripper }
 
-func (t wholeReplies) RoundTrip(req *http.Request) (*http.Response, error) {
-	return Whole(t.next.RoundTrip(req))
+// RoundTrip implements http.RoundTripper.
+func (t WholeReplies) RoundTrip(req *http.Request) (*http.Response, error) {
+	return Whole(t.Next.RoundTrip(req))
 }
 
 // RetryRequests repeats a request that met a 429, a 5xx or a broken connection, for
-// about ten seconds. The caller must allow for a first try that got through.
+// about ten seconds. The caller must allow for a first try that got through, or use AtMostOnce.
 func RetryRequests(next http.RoundTripper) http.RoundTripper {
 	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: wholeReplies{next}, CheckRedirect: KeepMethod},
+		HTTPClient:   &http.Client{Transport: WholeReplies{next}, CheckRedirect: KeepMethod},
 		RetryMax:     7,
 		RetryWaitMin: 100 * time.Millisecond,
 		RetryWaitMax: 4 * time.Second,
-		CheckRetry:   retryablehttp.DefaultRetryPolicy,
+		CheckRetry:   mayRepeat,
 		Backoff:      retryablehttp.DefaultBackoff,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}}
+}
+
+type atMostOnce struct{}
+
+// AtMostOnce marks a request that RetryRequests may repeat only if the server cannot have acted on it.
+func AtMostOnce(ctx context.Context) context.Context {
+	return context.WithValue(ctx, atMostOnce{}, true)
+}
+
+func mayRepeat(ctx context.Context, resp *http.Response, err error) (bool, error) {
+	network, failed := errors.AsType[*net.OpError](err)
+	notTaken := failed && network.Op == "dial" || resp != nil && resp.StatusCode == http.StatusTooManyRequests
+	if ctx.Value(atMostOnce{}) != nil && !notTaken {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
 }
 
 // KeepMethod does not follow a redirect that turns a write into a GET, whose 200 would pass for success.
@@ -57,4 +78,10 @@ func KeepMethod(req *http.Request, via []*http.Request) error {
 // Denied reports whether a status refuses the request's credentials.
 func Denied(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}
+
+// ParseURL accepts only an http or https URL that has a host.
+func ParseURL(raw string) (*url.URL, bool) {
+	u, err := url.Parse(raw)
+	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }

@@ -12,7 +12,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/diag"
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 )
 
 const (
@@ -224,7 +224,7 @@ func (m *migration) retireLocalFiles() (diags hcl.Diagnostics) {
 	}
 	for _, name := range m.settled {
 		path := m.from.Locate(name)
-		if err := (disk.Disk{}).Rename(path, path+".backup"); err != nil {
+		if err := (durable.Disk{}).Rename(path, path+".backup"); err != nil {
 			diags = append(diags, diag.Warningf(diag.Nowhere, "The old state is still there", "It is no longer used, but cannot be renamed: %s.", err)...)
 		} else {
 			m.say("The old local state is kept as %s.backup.", path)

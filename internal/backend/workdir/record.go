@@ -13,7 +13,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"loam/internal/backend"
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 	"loam/internal/text"
 )
 
@@ -114,5 +114,5 @@ func writeRecord(saved *savedBackend) error {
 	if err := os.MkdirAll(DataDir(), 0o755); err != nil {
 		return err
 	}
-	return disk.Disk{}.WriteFile(recordPath(), append(data, '\n'), 0o666)
+	return durable.WriteFile(recordPath(), append(data, '\n'), 0o666)
 }

@@ -19,6 +19,12 @@ func serverOf(store *backend.Store) *cloud.Backend {
 
 func (s *savedBackend) isCloudBlock() bool { return s != nil && s.Type == cloud.Type.Name }
 
+// IsCloud reports whether init chose the cloud block or backend "remote", without opening anything.
+func IsCloud() bool {
+	saved, _ := readRecord() // Loading the backend reports a record that cannot be read.
+	return saved != nil && (saved.Type == cloud.Type.Name || saved.Type == cloud.RemoteType.Name)
+}
+
 // CheckVersion compares Loam's version with that of a workspace on a server. Other backends have none.
 func CheckVersion(ctx context.Context, store *backend.Store, workspace string) hcl.Diagnostics {
 	if server := serverOf(store); server != nil {

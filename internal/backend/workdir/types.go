@@ -39,8 +39,8 @@ var types = []*backend.Type{
 	s3.Type,
 }
 
-// peersTypes are the backends that OpenTofu has.
-var peersTypes = []string{"azurerm", "cloud", "consul", "cos", "gcs", "kubernetes", "oci", "oss", "pg", "remote", "s3"}
+// unsupported are the backends that only the peers have.
+var unsupported = []string{"oci", "oss"}
 
 func lookup(name string) (*backend.Type, error) {
 	names := make([]string, len(types))
@@ -51,7 +51,7 @@ func lookup(name string) (*backend.Type, error) {
 		names[i] = t.Name
 	}
 	slices.Sort(names)
-	if slices.Contains(peersTypes, name) {
+	if slices.Contains(unsupported, name) {
 		return nil, fmt.Errorf("this version of Loam does not have the %q backend; it has %s", name, strings.Join(names, ", "))
 	}
 	return nil, fmt.Errorf("there is no backend named %q; the backends are %s", name, strings.Join(names, ", "))

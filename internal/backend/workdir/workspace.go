@@ -16,6 +16,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/diag"
+	"loam/internal/durable"
 	"loam/internal/state"
 	"loam/internal/text"
 )
@@ -49,7 +50,7 @@ func SelectWorkspace(name string) error {
 	if err := os.MkdirAll(DataDir(), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(selectionPath(), []byte(name), 0o644)
+	return durable.WriteFile(selectionPath(), []byte(name), 0o644) // an empty file would select the default
 }
 
 // CheckWorkspaceName refuses a name that is not safe in a path or a URL.

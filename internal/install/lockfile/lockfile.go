@@ -17,7 +17,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
-	"loam/internal/install/disk"
+	"loam/internal/durable"
 	"loam/internal/syntax"
 	"loam/internal/text"
 )
@@ -155,5 +155,5 @@ func (f File) Write(path string) error {
 	if comment == nil {
 		comment = []byte(header)
 	}
-	return disk.WriteFile(path, f.format(comment))
+	return durable.WriteFile(path, f.format(comment), 0o644)
 }

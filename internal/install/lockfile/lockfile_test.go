@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"loam/internal/addr"
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 )
 
 const fixture = "testdata/opentofu.lock.hcl"
 
 func TestPeersFileIsWrittenBackByteForByte(t *testing.T) {
 	path := filepath.Join(t.TempDir(), Name)
-	if err := disk.CopyFile(fixture, path); err != nil {
+	if err := folder.CopyFile(fixture, path); err != nil {
 		t.Fatal(err)
 	}
 	f, diags := Read(path)

@@ -17,7 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 	"loam/internal/install/remote"
 )
 
@@ -42,7 +42,7 @@ func newRequest(s source) (request, error) {
 	if err != nil {
 		return request{}, errors.New("it is not a valid URL")
 	}
-	r := request{URL: at, format: disk.ArchiveFormat(at.Path)}
+	r := request{URL: at, format: folder.ArchiveFormat(at.Path)}
 	// The rest of the query stays byte for byte, since it may be signed.
 	var kept []string
 	for argument := range strings.SplitSeq(s.query, "&") {
@@ -110,7 +110,7 @@ func (r request) fetchFile(dest string) error {
 	}
 	switch {
 	case isDir(local):
-		return disk.Link(local, dest)
+		return folder.Link(local, dest)
 	case r.format == "":
 		return fmt.Errorf("there is no folder %s", local)
 	}
@@ -132,7 +132,7 @@ func (r request) unpack(archive, dest string) error {
 			return err
 		}
 	}
-	return disk.Unpack(archive, r.format, dest)
+	return folder.Unpack(archive, r.format, dest)
 }
 
 // verify checks a file against [ALGORITHM:]HEX. Without a name, the length tells the algorithm.

@@ -15,7 +15,7 @@ import (
 
 	"loam/internal/config"
 	"loam/internal/diag"
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 	"loam/internal/install/remote"
 )
 
@@ -120,7 +120,7 @@ func (in *Installer) install(c call) (string, error) {
 		return "", err
 	}
 	in.report("Downloading " + strings.TrimSpace(c.source.shown()+" "+version) + " for " + c.key + "...")
-	staged, discard, err := disk.Stage(installRoot(in.dataDir))
+	staged, discard, err := folder.Stage(installRoot(in.dataDir))
 	if err != nil {
 		return "", err
 	}
@@ -136,7 +136,7 @@ func (in *Installer) install(c call) (string, error) {
 			return "", err
 		}
 	}
-	if err := disk.Move(staged, in.packageDir(c)); err != nil {
+	if err := folder.Move(staged, in.packageDir(c)); err != nil {
 		return "", err
 	}
 	in.fetched[from.whole()] = download{in.packageDir(c), top}
@@ -157,7 +157,7 @@ func (in *Installer) resolve(c call) (from source, version string, err error) {
 // fetchOnce puts a package at dest, and returns the download's top and the module's folder.
 func (in *Installer) fetchOnce(from source, dest string) (top, subdir string, err error) {
 	if earlier, ok := in.fetched[from.whole()]; ok && from.kind != fileKind {
-		top, err = earlier.top, disk.Copy(earlier.dir, dest)
+		top, err = earlier.top, folder.Copy(earlier.dir, dest)
 	} else {
 		top, err = in.fetcher.fetch(in.ctx, from, dest)
 	}
@@ -193,7 +193,7 @@ func (in *Installer) CopyInto(address, dest string) error {
 	}
 	s, err := parseSource(address)
 	if isDir(address) && (err != nil || s.kind == localKind) {
-		return disk.Copy(address, dest)
+		return folder.Copy(address, dest)
 	}
 	if err != nil {
 		return err
@@ -202,7 +202,7 @@ func (in *Installer) CopyInto(address, dest string) error {
 	if err != nil {
 		return err
 	}
-	staged, discard, err := disk.Stage(os.TempDir())
+	staged, discard, err := folder.Stage(os.TempDir())
 	if err != nil {
 		return err
 	}
@@ -211,5 +211,5 @@ func (in *Installer) CopyInto(address, dest string) error {
 	if err != nil {
 		return err
 	}
-	return disk.Copy(filepath.Join(staged, subdir), dest)
+	return folder.Copy(filepath.Join(staged, subdir), dest)
 }

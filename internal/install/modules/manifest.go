@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"loam/internal/install/disk"
+	"loam/internal/durable"
 	"loam/internal/text"
 )
 
@@ -59,7 +60,10 @@ func (m manifest) write(dataDir string) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(manifestPath(dataDir), src)
+	if err := os.MkdirAll(installRoot(dataDir), 0o755); err != nil {
+		return err
+	}
+	return durable.WriteFile(manifestPath(dataDir), src, 0o644)
 }
 
 // isFrom reports whether the module was installed from a source, however either is spelled.

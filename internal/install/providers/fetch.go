@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 )
 
 // fetched is a verified package that is not yet in its place.
@@ -70,7 +70,7 @@ func (f *fetched) unpack(r release, dest string) error {
 	if f.vouched != nil && !accepts(f.expected, hash) {
 		return f.wrongChecksum()
 	}
-	if err := disk.Unpack(f.packed, "zip", dest); err != nil {
+	if err := folder.Unpack(f.packed, "zip", dest); err != nil {
 		return err
 	}
 	executable, err := findExecutable(dest, r.provider)
@@ -85,7 +85,7 @@ func (f *fetched) hashes() []string { return union(f.vouched, []string{f.content
 
 // place puts the package at dest. An unpacked mirror's is linked, not copied.
 func (f *fetched) place(dest string) error {
-	if disk.Same(f.unpacked, dest) {
+	if folder.Same(f.unpacked, dest) {
 		return nil
 	}
 	// Another process may be running an equal package from there.
@@ -93,7 +93,7 @@ func (f *fetched) place(dest string) error {
 		return nil
 	}
 	if f.dir != "" {
-		return disk.Link(f.dir, dest)
+		return folder.Link(f.dir, dest)
 	}
-	return disk.Move(f.unpacked, dest)
+	return folder.Move(f.unpacked, dest)
 }

@@ -16,7 +16,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/cliconfig"
 	"loam/internal/diag"
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 	"loam/internal/install/lockfile"
 	"loam/internal/install/remote"
 )
@@ -162,7 +162,7 @@ func (in *Installer) install(ctx context.Context, c choice, root string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	return hashes, disk.Link(c.dir(in.CLI.PluginCacheDir), c.dir(root))
+	return hashes, folder.Link(c.dir(in.CLI.PluginCacheDir), c.dir(root))
 }
 
 // fillCache makes sure that the plugin cache has a release. It holds the lock
@@ -206,7 +206,7 @@ func (in *Installer) useCached(c choice, cached string) ([]string, bool) {
 
 func (in *Installer) fetchInto(ctx context.Context, c choice, root string) ([]string, error) {
 	in.say("- Installing %s...", c.release)
-	staged, discard, err := disk.Stage(root)
+	staged, discard, err := folder.Stage(root)
 	if err != nil {
 		return nil, err
 	}

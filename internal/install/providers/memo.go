@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"loam/internal/install/disk"
+	"loam/internal/install/folder"
 )
 
 // memo is the place in the user's cache for the hash of a set of files. Its key
@@ -78,7 +78,7 @@ func (m memo) remember(hash string) {
 	if known, ok := m.recall(); ok && known == hash {
 		return
 	}
-	staged, discard, err := disk.Stage(filepath.Dir(m.path))
+	staged, discard, err := folder.Stage(filepath.Dir(m.path))
 	if err != nil {
 		return
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/addr"
-	"loam/internal/install/disk"
+	"loam/internal/durable"
+	"loam/internal/install/folder"
 	"loam/internal/install/lockfile"
 )
 
@@ -31,7 +32,7 @@ func (in *Installer) Lock(ctx context.Context, wanted []addr.Provider, required 
 // serves as a filesystem mirror or, behind a web server, as a network mirror.
 func (in *Installer) Mirror(ctx context.Context, root string, required Requirements, locks lockfile.File, platforms []string) hcl.Diagnostics {
 	_, diags := in.each(ctx, "Could not mirror provider", required.Installable(), required, locks, func(c choice) ([]string, error) {
-		err := in.fetchEach(ctx, c, platforms, root, func(r release, f *fetched) error { return disk.Move(f.packed, r.archive(root)) })
+		err := in.fetchEach(ctx, c, platforms, root, func(r release, f *fetched) error { return folder.Move(f.packed, r.archive(root)) })
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +45,7 @@ func (in *Installer) Mirror(ctx context.Context, root string, required Requireme
 // hashes are not held against them, since they may not cover these platforms.
 func (in *Installer) fetchEach(ctx context.Context, c choice, platforms []string, dir string, use func(release, *fetched) error) error {
 	one := func(r release) error {
-		staged, discard, err := disk.Stage(dir)
+		staged, discard, err := folder.Stage(dir)
 		if err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ func writeJSON(path string, document any) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(path, src)
+	return durable.WriteFile(path, src, 0o644)
 }
 
 // parseArchiveName reads terraform-provider-TYPE_VERSION_OS_ARCH.zip.

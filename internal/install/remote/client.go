@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"loam/internal/cliconfig"
+	"loam/internal/diag"
+	"loam/internal/sleep"
 	"loam/internal/version"
 )
 
@@ -33,7 +35,7 @@ type Client struct {
 	config *cliconfig.Config
 	mu     sync.Mutex
 	hosts  map[string]*host
-	local  *alias
+	local  func() alias
 }
 
 // New returns a client that uses the hosts, tokens and limits of a CLI configuration.
@@ -140,7 +142,7 @@ func (d *Document) Resolve(ref string) (*url.URL, error) {
 func (c *Client) get(ctx context.Context, at *url.URL, header http.Header, read func(*http.Response) error) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
 	if err != nil {
-		return withoutURL(err)
+		return diag.WithoutURL(err)
 	}
 	if header != nil {
 		req.Header = header.Clone()
@@ -149,7 +151,7 @@ func (c *Client) get(ctx context.Context, at *url.URL, header http.Header, read 
 	req.Header.Set("X-Terraform-Version", version.Language())
 	resp, err := c.HTTP.Do(req)
 	if err != nil {
-		return withoutURL(err)
+		return diag.WithoutURL(err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode/100 != 2 {
@@ -172,10 +174,8 @@ func (c *Client) retry(ctx context.Context, at *url.URL, attempt func() error) e
 		if status, ok := errors.AsType[*StatusError](err); ok {
 			wait = cmp.Or(status.retryAfter, wait)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }
@@ -187,14 +187,6 @@ func transient(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	return !untrusted && !tooLarge
-}
-
-// withoutURL drops the address that net/http puts in its errors, query and all.
-func withoutURL(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	}
-	return err
 }
 
 // Redact hides what may be secret in an address: the user and password, and

@@ -27,15 +27,16 @@ type services struct {
 // localHost stands, in a source address, for the server that keeps the state.
 const localHost = "localterraform.com"
 
-// SetLocalHost says which host localterraform.com stands for, or else why for
-// none. The token may be empty. A host block for that name takes precedence.
-func (c *Client) SetLocalHost(name, token string, problem error) {
+// SetLocalHost says how to find the host that localterraform.com stands for, and its token, which may be empty.
+// Finding it may ask the user for variables, so that waits until a source needs it. A host block for the name takes precedence.
+func (c *Client) SetLocalHost(find func() (name, token string, err error)) {
 	if _, ok := c.config.Services[localHost]; ok {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.local = &alias{name, token, problem}
+	c.local = sync.OnceValue(func() (a alias) {
+		a.name, a.token, a.problem = find()
+		return a
+	})
 }
 
 type alias struct {
@@ -43,8 +44,7 @@ type alias struct {
 	problem     error
 }
 
-func (c *Client) aliased(ctx context.Context) *host {
-	a := c.local
+func (c *Client) aliased(ctx context.Context, a alias) *host {
 	return &host{
 		token: func() (string, error) {
 			if a.token != "" || a.problem != nil {
@@ -62,11 +62,11 @@ func (c *Client) aliased(ctx context.Context) *host {
 }
 
 func (c *Client) host(ctx context.Context, name string) *host {
+	if name == localHost && c.local != nil && c.local().name != localHost {
+		return c.aliased(ctx, c.local())
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if name == localHost && c.local != nil && c.local.name != localHost {
-		return c.aliased(ctx)
-	}
 	if c.hosts[name] == nil {
 		c.hosts[name] = &host{
 			token:    sync.OnceValues(func() (string, error) { return c.config.Token(ctx, name) }),

@@ -36,7 +36,7 @@ func TestLoginHasAbsoluteURLs(t *testing.T) {
 
 func TestLocalHostStandsForTheBackendsHost(t *testing.T) {
 	client, host := discovered(t)
-	client.SetLocalHost(host, "of-the-block", nil)
+	client.SetLocalHost(func() (string, string, error) { return host, "of-the-block", nil })
 	at, err := client.Service(t.Context(), localHost, "modules.v1")
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +44,7 @@ func TestLocalHostStandsForTheBackendsHost(t *testing.T) {
 	if doc, err := client.Get(t.Context(), at, localHost); err != nil || string(doc.Body) != "Bearer of-the-block" {
 		t.Errorf("got %+v, %v", doc, err)
 	}
-	client.SetLocalHost("", "", errors.New("there is none"))
+	client.SetLocalHost(func() (string, string, error) { return "", "", errors.New("there is none") })
 	if _, err := client.Service(t.Context(), localHost, "modules.v1"); err == nil || !strings.Contains(err.Error(), "there is none") {
 		t.Errorf("without a backend, got %v", err)
 	}

@@ -3,9 +3,11 @@ package command
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 
+	"loam/internal/durable"
 	"loam/internal/server"
 	"loam/internal/server/store"
 )
@@ -27,7 +29,7 @@ func backUp(ctx context.Context, in *invocation) error {
 	if _, err := os.Lstat(*path); err == nil {
 		return fmt.Errorf("%s exists already", *path)
 	}
-	if err := writeWhole(*path, func(file *os.File) error { return store.Backup(ctx, source, key, file) }); err != nil {
+	if err := durable.StreamPrivate(*path, func(file io.Writer) error { return store.Backup(ctx, source, key, file) }); err != nil {
 		return advised(err)
 	}
 	fmt.Fprintf(in.stdout, "Wrote %s. It cannot be restored without the encryption key, which it does not hold.\n", *path)

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"loam/internal/durable"
 	"loam/internal/text"
 )
 
@@ -87,8 +88,8 @@ func writeCertificate(certFile, keyFile, host string, now time.Time) error {
 	if err := errors.Join(certErr, keyErr, os.MkdirAll(filepath.Dir(certFile), 0o700)); err != nil {
 		return err
 	}
-	if err := writeFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})); err != nil {
+	if err := durable.WritePrivate(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})); err != nil {
 		return err
 	}
-	return writeFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))
+	return durable.WritePrivate(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))
 }

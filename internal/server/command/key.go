@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"loam/internal/durable"
 	"loam/internal/server/store"
 	"loam/internal/text"
 )
@@ -74,7 +75,7 @@ func newKey() (key store.Key) {
 
 func (s *storage) makeKey() (store.Key, error) {
 	key := newKey()
-	return key, writeFile(s.ownKeyFile(), fmt.Appendf(nil, "%x\n", key))
+	return key, durable.WritePrivate(s.ownKeyFile(), fmt.Appendf(nil, "%x\n", key))
 }
 
 func printKey(_ context.Context, in *invocation) error {

@@ -102,23 +102,3 @@ func (s *storage) hold() (release func(), err error) {
 	lock := flock.New(filepath.Join(s.dir, "start.lock"))
 	return func() { _ = lock.Close() }, lock.Lock() // the process's end releases it too
 }
-
-// writeWhole makes a file that only its owner can read. It appears complete or not at all.
-func writeWhole(path string, write func(*os.File) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
-}
-
-func writeFile(path string, data []byte) error {
-	return writeWhole(path, func(file *os.File) error {
-		_, err := file.Write(data)
-		return err
-	})
-}

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"loam/internal/backend"
 	"loam/internal/server/fault"
 	"loam/internal/server/run"
+	"loam/internal/sleep"
 )
 
 const (
@@ -39,13 +39,13 @@ func (p *phase) watch(ctx context.Context) {
 			p.stop(fmt.Sprintf("The %s was interrupted, because its worker was shut down. Start a new run.", p.Phase))
 		}
 	}
-	if backend.Sleep(ctx, map[run.Phase]time.Duration{run.PlanPhase: planGrace, run.ApplyPhase: applyGrace}[p.Phase]) {
+	if sleep.For(ctx, map[run.Phase]time.Duration{run.PlanPhase: planGrace, run.ApplyPhase: applyGrace}[p.Phase]) {
 		kill()
 	}
 }
 
 func (p *phase) beatHeart(ctx context.Context) {
-	for backend.Sleep(ctx, p.beat()) {
+	for sleep.For(ctx, p.beat()) {
 		if err := p.Runs.Heartbeat(ctx, p.RunID); err != nil && ctx.Err() == nil {
 			p.Log.Warn("cannot record a heartbeat", "run", p.RunID, "error", err)
 		}
@@ -53,7 +53,7 @@ func (p *phase) beatHeart(ctx context.Context) {
 }
 
 func (p *phase) follow(ctx context.Context, kill func()) {
-	for backend.Sleep(ctx, lookInterval) {
+	for sleep.For(ctx, lookInterval) {
 		_ = p.flushLog(ctx) // the lines are kept for the next time
 		r, err := p.Runs.Load(ctx, p.RunID)
 		// A run that has ended behind its worker's back is only interrupted: results that come late are still taken.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"loam/internal/backend"
 	"loam/internal/server/fault"
 	"loam/internal/server/run"
 	"loam/internal/server/sandbox"
 	"loam/internal/server/variable"
+	"loam/internal/sleep"
 )
 
 // Worker takes the jobs of run.Queue.
@@ -81,7 +81,7 @@ func persist(ctx context.Context, step func() error) error {
 		err := step()
 		if fault.NotFound.Is(err) { // The workspace has been deleted.
 			return nil
-		} else if err == nil || pause > 20*time.Second || !backend.Sleep(ctx, pause) {
+		} else if err == nil || pause > 20*time.Second || !sleep.For(ctx, pause) {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func persist(ctx context.Context, step func() error) error {
 func (w *Worker) Sweep(ctx context.Context) {
 	// Silence counts only while this process could have been heard itself: the database may have been away.
 	since, last := time.Now(), time.Now()
-	for backend.Sleep(ctx, w.beat()) {
+	for sleep.For(ctx, w.beat()) {
 		if time.Since(last) > w.Silence/2 {
 			since = time.Now()
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/durable"
 	"loam/internal/state"
-	"loam/internal/state/disk"
 )
 
 const fixture = "testdata/v1.journal"
@@ -43,7 +43,7 @@ func writeExample(t *testing.T, path string) {
 	b, makeB := create("b")
 	c, _ := create("c")
 	makeB.Objects[a.Object], makeB.Objects[addr.Object{Instance: a.Object.Instance, Deposed: "00aa"}] = nil, makeA.Objects[a.Object]
-	w, err := Create(disk.Disk{}, path, unchanged, Base{Lineage: "ours", Hash: "first"})
+	w, err := Create(durable.Disk{}, path, unchanged, Base{Lineage: "ours", Hash: "first"})
 	check(t, err)
 	for _, record := range []Record{
 		{Intent: a}, {Finish: a, Edit: makeA}, {Base: &Base{Lineage: "ours", Serial: 1, Hash: "second", Edits: 1}},
@@ -112,7 +112,7 @@ func TestTornTailIsIgnoredAndOverwritten(t *testing.T) {
 	check(t, os.WriteFile(path, data[:len(data)-5], 0o600))
 	torn, err := Parse(data[:len(data)-5], unchanged)
 	check(t, err)
-	w, err := Resume(disk.Disk{}, path, unchanged, torn.Size)
+	w, err := Resume(durable.Disk{}, path, unchanged, torn.Size)
 	check(t, err)
 	c, makeC := create("c")
 	check(t, errors.Join(w.Add(Record{Finish: c, Edit: makeC}, 0).Wait(), w.Close()))
@@ -133,7 +133,7 @@ func TestDamageBeforeTheEndAndOtherVersionsAreErrors(t *testing.T) {
 
 func TestRecordsThatWaitTogetherShareOneSync(t *testing.T) {
 	syncs := 0
-	w, err := Create(disk.Disk{Before: func(op, _ string) error {
+	w, err := Create(durable.Disk{Before: func(op, _ string) error {
 		if op == "sync" {
 			syncs++
 		}

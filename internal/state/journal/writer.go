@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"loam/internal/state/disk"
+	"loam/internal/durable"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // write and one sync. After a failed write it takes nothing more, so that the
 // file never has a gap.
 type Writer struct {
-	disk disk.Disk
+	disk durable.Disk
 	file *os.File
 	seal Transform
 
@@ -55,7 +55,7 @@ type Batch struct {
 }
 
 // Create makes a journal that begins with a base, replacing any other at path.
-func Create(d disk.Disk, path string, seal Transform, base Base, records ...Record) (*Writer, error) {
+func Create(d durable.Disk, path string, seal Transform, base Base, records ...Record) (*Writer, error) {
 	var encoded [][]byte
 	for _, record := range append([]Record{{Base: &base}}, records...) {
 		data, err := record.encode()
@@ -75,7 +75,7 @@ func Create(d disk.Disk, path string, seal Transform, base Base, records ...Reco
 }
 
 // Resume continues a journal whose whole frames end at size.
-func Resume(d disk.Disk, path string, seal Transform, size int64) (*Writer, error) {
+func Resume(d durable.Disk, path string, seal Transform, size int64) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err

@@ -111,7 +111,7 @@ func (runs *Runs) routeStart(s *Server, ws *Workspace) {
 		runs.Options = read[resource[map[string]json.RawMessage]](r).Attributes
 		on := func(option string) bool { return string(runs.Options[option]) == "true" }
 		runs.Run = tfe.Run{
-			ID: RunID, Workspace: &ws.Workspace,
+			ID: RunID, Workspace: &ws.Workspace, ConfigurationVersion: version,
 			PlanOnly: string(runs.Version["speculative"]) == "true", SavePlan: on("save-plan"), IsDestroy: on("is-destroy"),
 			AutoApply: on("auto-apply") || runs.Options["auto-apply"] == nil && ws.AutoApply, Permissions: &tfe.RunPermissions{CanApply: true},
 			Plan:  &tfe.Plan{ID: "plan-1", Status: tfe.PlanPending, LogReadURL: s.URL + "/signed/plan"},

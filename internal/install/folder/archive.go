@@ -1,4 +1,4 @@
-package disk
+package folder
 
 import (
 	"archive/tar"

@@ -1,6 +1,6 @@
-// Package disk puts files and folders in place, whole or not at all, and
+// Package folder puts the folders of modules and providers in place, whole or not at all, and
 // unpacks archives without letting them reach outside their folder.
-package disk
+package folder
 
 import (
 	"errors"
@@ -8,20 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	durable "loam/internal/state/disk"
 )
-
-// WriteFile replaces a file in one step, keeping its permissions. If path is a link, its target is replaced.
-func WriteFile(path string, content []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return durable.Disk{}.WriteFile(path, content, 0o644)
-}
 
 // Stage returns an unused path on the same disk as dir, where something can be
 // built before it is moved, and a function that removes what is left there.

@@ -1,6 +1,5 @@
-// Package disk holds the few file operations on which state depends, so that a
-// test can fail each in turn.
-package disk
+// Package durable changes files so that the change survives a crash, and replaces them whole or not at all.
+package durable
 
 import (
 	"errors"
@@ -8,13 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
-
-	"github.com/google/uuid"
 )
 
-// Disk makes changes to files. The zero Disk is ready for use.
+// Disk has the few operations on which state depends, so that a test can fail each in turn. The zero Disk is ready for use.
 type Disk struct {
 	// Before, if set, sees each write, sync, rename and remove, and may fail it.
 	// A failed write still writes half its bytes, as on a full disk.
@@ -99,56 +95,4 @@ func (d Disk) SyncDir(path string) error {
 		err = nil
 	}
 	return errors.Join(err, dir.Close())
-}
-
-// TempName is a new hidden name beside path.
-func TempName(path string) string { return tempPrefix(path) + uuid.NewString()[:8] }
-
-func tempPrefix(path string) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".loam-")
-}
-
-// RemoveTemps deletes what killed writers of path left. No other may be at work.
-func RemoveTemps(path string) {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // leftovers are harmless, so errors are too
-	for _, entry := range entries {
-		if name := filepath.Join(filepath.Dir(path), entry.Name()); strings.HasPrefix(name, tempPrefix(path)) {
-			_ = os.Remove(name)
-		}
-	}
-}
-
-// Stage writes data to an open temporary file, ready to be renamed to path.
-// It has the permissions of the file at path, or else perm less the umask.
-func (d Disk) Stage(path string, data []byte, perm fs.FileMode) (*os.File, error) {
-	old, missing := os.Stat(path)
-	if missing == nil {
-		perm = old.Mode().Perm()
-	}
-	f, err := os.OpenFile(TempName(path), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return nil, err
-	}
-	if missing == nil {
-		_ = f.Chmod(perm) // only undoes the umask, and not every file system can
-	}
-	if err := d.Fill(f, data); err != nil {
-		return nil, errors.Join(err, f.Close(), os.Remove(f.Name()))
-	}
-	return f, nil
-}
-
-// WriteFile replaces the file at path. After a crash it holds the old or the new, whole.
-func (d Disk) WriteFile(path string, data []byte, perm fs.FileMode) error {
-	f, err := d.Stage(path, data, perm)
-	if err != nil {
-		return err
-	}
-	if err = f.Close(); err == nil {
-		err = d.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
 }
