@@ -124,6 +124,8 @@ func (t trial) reasonForField(d difference) string {
 		return when(d.loam == "true" && (strings.Contains(t.actionOn(d), ",") || t.actionOn(d) == `["read"]`), "marks of planned values")
 	case under("after_sensitive"):
 		return when(d.loam == "true" && strings.Contains(t.actionOn(d), ",") && t.has("ignore_changes"), "mark of an ignored value")
+	case (under("depends_on") || under("dependencies")) && onlyLoam:
+		return when(t.uses("-refresh-only") && strings.HasPrefix(d.loam, `"data.`), "read that waits in a refresh")
 	case under("depends_on") || under("dependencies"):
 		return when(onlyTofu && t.namesOnlyOrphans(d.tofu), "dependency on an orphan")
 	}

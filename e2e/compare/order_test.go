@@ -12,6 +12,7 @@ import (
 type stored struct {
 	module, resource, key string
 	dependencies          []string
+	deposed               bool
 }
 
 var instanceKey = regexp.MustCompile(`\[[^]]*\]`)
@@ -35,6 +36,7 @@ func storedIn(state string) map[string]stored {
 				Key          any `json:"index_key"`
 				Attributes   struct{ ID string }
 				Dependencies []string
+				Deposed      string
 			}
 		}
 	}
@@ -43,7 +45,7 @@ func storedIn(state string) map[string]stored {
 	for _, r := range parsed.Resources {
 		for _, i := range r.Instances {
 			if r.Mode == "managed" {
-				objects[i.Attributes.ID] = stored{r.Module, r.Type + "." + r.Name, fmt.Sprint(i.Key), i.Dependencies}
+				objects[i.Attributes.ID] = stored{r.Module, r.Type + "." + r.Name, fmt.Sprint(i.Key), i.Dependencies, i.Deposed != ""}
 			}
 		}
 	}
@@ -60,6 +62,7 @@ func plannedIn(plan string) map[string]stored {
 			Index            any
 			Values           struct{ ID string }
 			Dependencies     []string `json:"depends_on"`
+			Deposed          string   `json:"deposed_key"`
 		}
 	}
 	var parsed struct {
@@ -74,7 +77,7 @@ func plannedIn(plan string) map[string]stored {
 	for queue := []module{parsed.Prior.Values.Root}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
 		for _, r := range queue[0].Resources {
 			if r.Mode == "managed" {
-				objects[r.Values.ID] = stored{queue[0].Address, r.Type + "." + r.Name, fmt.Sprint(r.Index), r.Dependencies}
+				objects[r.Values.ID] = stored{queue[0].Address, r.Type + "." + r.Name, fmt.Sprint(r.Index), r.Dependencies, r.Deposed != ""}
 			}
 		}
 	}
@@ -100,7 +103,7 @@ func (t trial) compareOrder(differ func(path []string, tofu, loam any)) {
 			b, deletesB := subject(second)
 			replaces := a.module == b.module && a.resource == b.resource && a.key == b.key && deletesA != deletesB
 			// OpenTofu leaves to chance some orders that are beyond doubt, such as those of deposed objects.
-			follows := b.dependsOn(a) && (!deletesA || !deletesB) || a.dependsOn(b) && (deletesA || deletesB)
+			follows := b.dependsOn(a) && !b.deposed && (!deletesA || !deletesB) || a.dependsOn(b) && (deletesA || deletesB)
 			if t.uses("-refresh") && deletesA != deletesB { // Then a delete knows nothing of a new dependency.
 				follows = follows && t.wasStored(a, b)
 			}
