@@ -223,7 +223,7 @@ func isDeliberateCall(call string, tofu, loam result) bool {
 	name, _, _ := strings.Cut(call, "(")
 	isUnknown := func(r result) bool { return strings.HasPrefix(r.value, "[ (known after apply)") }
 	switch {
-	case strings.Contains(tofu.failure, "panic in function"):
+	case strings.Contains(tofu.failure, "panic in function") || strings.Contains(loam.failure, "than the limit of"):
 		return true
 	case name == "cidrsubnets":
 		return strings.Contains(call, "0.0.0.0/0") && loam.failure == ""
