@@ -19,11 +19,15 @@ func Source(name string, src []byte) ([]byte, hcl.Diagnostics) {
 	if diags := syntax.Check(name, src); diags != nil {
 		return nil, diags
 	}
+	parsed, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, diags
+	}
 	file, diags := hclwrite.ParseConfig(src, name, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	tidyBody(file.Body())
+	tidyBody(file.Body(), parsed.Body.(*hclsyntax.Body))
 	for _, block := range file.Body().Blocks() {
 		if attr := block.Body().GetAttribute("type"); attr != nil && block.Type() == "variable" {
 			block.Body().SetAttributeRaw("type", modernType(attr.Expr().BuildTokens(nil)))
@@ -32,15 +36,16 @@ func Source(name string, src []byte) ([]byte, hcl.Diagnostics) {
 	return file.Bytes(), nil
 }
 
-func tidyBody(body *hclwrite.Body) {
+// tidyBody takes labels from the parsed body, since hclwrite leaves out those that hold a $ or a %.
+func tidyBody(body *hclwrite.Body, parsed *hclsyntax.Body) {
 	for name, attr := range body.Attributes() {
 		if inner := loneInterpolation(attr.Expr().BuildTokens(nil)); inner != nil {
 			body.SetAttributeRaw(name, inner)
 		}
 	}
-	for _, block := range body.Blocks() {
-		block.SetLabels(block.Labels())
-		tidyBody(block.Body())
+	for i, block := range body.Blocks() {
+		block.SetLabels(parsed.Blocks[i].Labels)
+		tidyBody(block.Body(), parsed.Blocks[i].Body)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 var styles = map[string]struct{ before, after string }{
 	"alignment and labels": {"b a   \"c\"{\nx=1\nlong=2\n}\n", "b \"a\" \"c\" {\n  x    = 1\n  long = 2\n}\n"},
+	"signs in labels":      {`b a "c$d" "100%" "$${e}" {}`, `b "a" "c$d" "100%" "$${e}" {}`},
 	"line endings":         {"a=1\r\nbb=2\r\n", "a  = 1\r\nbb = 2\r\n"},
 	"lone interpolation":   {`a = "${f("${b}")}"`, `a = f("${b}")`},
 	"two interpolations":   {`a = "${b}${c}"`, `a = "${b}${c}"`},
