@@ -47,7 +47,7 @@ func Check(name string, src []byte) hcl.Diagnostics {
 		return measureJSON(name, src)
 	}
 	// A leading comment would swallow such a file, and a plan would destroy all that it declares.
-	if !bytes.ContainsRune(src, '\n') && bytes.ContainsRune(bytes.TrimSpace(src), '\r') {
+	if inner := bytes.TrimSpace(src); !bytes.ContainsRune(inner, '\n') && bytes.ContainsRune(inner, '\r') {
 		diags := diag.Errorf(hcl.Range{Filename: name, Start: hcl.InitialPos, End: hcl.InitialPos},
 			"Unsupported line endings", "The lines of this file end in a lone carriage return. Save it with LF or CRLF.")
 		diags[0].Extra = diag.Narrow{} // The whole file is one line.

@@ -30,7 +30,9 @@ func TestLongFilesAreNotTakenForDeepOnes(t *testing.T) {
 }
 
 func TestALoneCarriageReturnDoesNotHideAFileInAComment(t *testing.T) {
-	if diags := Check("cli.tfrc", []byte("# settings\ra = 1\r")); !strings.Contains(diags.Error(), "cli.tfrc:1,1-1: Unsupported line endings") {
-		t.Errorf("got %v", diags)
+	for _, end := range []string{"", "\r", "\r\n", "\n"} {
+		if diags := Check("cli.tfrc", []byte("# settings\ra = 1"+end)); !strings.Contains(diags.Error(), "cli.tfrc:1,1-1: Unsupported line endings") {
+			t.Errorf("ending in %q: got %v", end, diags)
+		}
 	}
 }
