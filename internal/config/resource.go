@@ -138,13 +138,14 @@ func (d *decoder) triggers(attr *hcl.Attribute) (triggers []*Trigger) {
 		}
 		path := cursor(steps(expr))
 		resource, ok := path.resource(path.name())
-		if !ok || resource.Mode == addr.Ephemeral {
+		refs := expr.Variables() // A keyword such as null has the form of a name, but is no reference.
+		if !ok || resource.Mode == addr.Ephemeral || len(refs) == 0 {
 			d.errorf(written.Range(), summary, "Each entry must be a resource, one of its instances, or an attribute of one, with no [*].")
 			continue
 		}
 		trigger := &Trigger{Resource: resource, Key: path.key(), Range: written.Range()}
 		trigger.Path = path
-		for _, traversal := range expr.Variables()[1:] {
+		for _, traversal := range refs[1:] {
 			if ref, _ := addr.ParseRef(traversal); ref.String() != "count.index" && ref.String() != "each.key" {
 				d.errorf(ref.Range, summary, "A key in replace_triggered_by can only use count.index and each.key.")
 			}
