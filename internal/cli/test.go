@@ -127,7 +127,10 @@ func (a *app) testRunner(ctx context.Context, loaded configuration) (*suite.Runn
 	workspace, _ := w.workspace()
 	a.report(nil)
 	return &suite.Runner{
-		Engine:  engine.Engine{Providers: factories, Workspace: workspace, Cwd: w.cwd, Parallelism: a.opts.parallelism, Confide: a.told.Add},
+		Engine: engine.Engine{
+			Providers: factories, Workspace: workspace, Cwd: w.cwd, Parallelism: a.opts.parallelism,
+			Observe: a.lost.Notice, Confide: a.told.Add,
+		},
 		Schemas: schemas, Values: values,
 	}, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"loam/internal/diag"
 	"loam/internal/mark"
+	"loam/internal/view/secret"
 )
 
 // failure evaluates an argument on line 2 of main.tf.
@@ -67,6 +68,15 @@ func TestErrorsKeepSecrets(t *testing.T) {
 		if _, stderr := shown(failure(t, expr)); stderr == "" || strings.Contains(stderr, "hush") {
 			t.Errorf("%s gave:\n%s", expr, stderr)
 		}
+	}
+}
+
+func TestCompactWarningsKeepSecrets(t *testing.T) {
+	opts := Options{CompactWarnings: true, Told: &secret.Told{}}
+	opts.Told.Add(cty.StringVal("hush-1234"), []cty.Path{nil})
+	stdout, _ := shown(diag.Warningf(diag.Nowhere, "Weak password hush-1234", "Choose another."), opts)
+	if !strings.Contains(stdout, "- Weak password (sensitive value)\n") {
+		t.Errorf("got:\n%s", stdout)
 	}
 }
 

@@ -50,11 +50,11 @@ func mayConsolidate(d *hcl.Diagnostic, opts Options) bool {
 	}
 }
 
-func compactWarnings(groups []group, color term.Color) string {
+func compactWarnings(groups []group, opts Options) string {
 	var b strings.Builder
-	b.WriteString("\n" + color.Paint(term.Yellow, "Warnings:") + "\n\n")
+	b.WriteString("\n" + term.Color(opts.Color).Paint(term.Yellow, "Warnings:") + "\n\n")
 	for _, g := range groups {
-		b.WriteString("- " + term.CleanLine(g.first.Summary) + "\n")
+		b.WriteString("- " + term.CleanLine(opts.redact(g.first.Summary)) + "\n")
 		if at := g.first.Subject; at != nil {
 			fmt.Fprintf(&b, "  on %s line %d", term.CleanLine(at.Filename), at.Start.Line)
 			if g.more > 0 {

@@ -39,7 +39,7 @@ func (h *human) Diagnostics(diags hcl.Diagnostics) {
 	}
 	groups, files := consolidate(sorted(diags), h.opts), h.opts.files()
 	if h.opts.CompactWarnings && !diags.HasErrors() {
-		h.print(compactWarnings(groups, h.color))
+		h.print(compactWarnings(groups, h.opts))
 		return
 	}
 	for _, g := range groups {

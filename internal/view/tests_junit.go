@@ -3,7 +3,6 @@ package view
 import (
 	"encoding/xml"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -72,16 +71,21 @@ func junitCaseOf(file *result.File, run *result.Run, opts Options) junitCase {
 		return c
 	}
 	var text strings.Builder
+	var firstError *Diagnostic
 	files := opts.files()
 	for _, d := range run.Diags {
-		text.WriteString(describe(d, files, opts).text(0, false, opts.width()))
+		described := describe(d, files, opts)
+		text.WriteString(described.text(0, false, opts.width()))
+		if firstError == nil && d.Severity == hcl.DiagError {
+			firstError = described
+		}
 	}
 	detail := &junitDetail{Text: text.String()}
-	switch first := slices.IndexFunc(run.Diags, func(d *hcl.Diagnostic) bool { return d.Severity == hcl.DiagError }); run.Status {
+	switch run.Status {
 	case result.Fail:
-		c.Failure, detail.Message = detail, run.Diags[first].Detail
+		c.Failure, detail.Message = detail, firstError.Detail
 	case result.Error:
-		c.Error, detail.Message = detail, run.Diags[first].Summary
+		c.Error, detail.Message = detail, firstError.Summary
 	default:
 		c.Warnings = detail
 	}
