@@ -27,6 +27,9 @@ func Markdown(w io.Writer, p *plan.Plan, opts Options) error {
 	default:
 		b.WriteString("### Plan: " + Count(p).String() + "\n")
 	}
+	if p.RefreshChanged {
+		b.WriteString("\n" + Unread(p) + "\n")
+	}
 	if p.HasChanges() {
 		writeList(&b, listItems(p, opts.Notes))
 		opts.Color, opts.Width = false, 0
