@@ -25,7 +25,7 @@ func (e *Explainer) fate(o *object) *Step {
 	case action == plan.Delete:
 		s.Text, s.Because = "is destroyed", e.deletion(o)
 	case action == plan.Forget:
-		s.Text, s.Because = "is forgotten, but not destroyed", e.deletion(o)
+		s.Text, s.Because = forgotten, e.deletion(o)
 	case action == plan.Read:
 		s.Text, s.Because = "is read only during the apply", e.delayedRead(o)
 	case o.isGone():

@@ -15,7 +15,10 @@ import (
 	"loam/internal/plan"
 )
 
-const noChange = "has no changes in this plan"
+const (
+	noChange  = "has no changes in this plan"
+	forgotten = "is forgotten, but not destroyed"
+)
 
 // Why explains a root output, or each changed object that an address covers.
 func (e *Explainer) Why(address string) ([]*Step, hcl.Diagnostics) {
@@ -61,7 +64,11 @@ func (e *Explainer) All() (steps []*Step) {
 
 func leftOver(c *plan.Change) *Step {
 	cause := &Step{Text: "an earlier apply replaced it, but did not get to destroy it", Cause: Taint}
-	return &Step{Address: c.Addr.String(), Text: "is destroyed", Because: []*Step{cause}}
+	s := &Step{Address: c.Addr.String(), Text: "is destroyed", Because: []*Step{cause}}
+	if c.Action == plan.Forget {
+		s.Text = forgotten
+	}
+	return s
 }
 
 // unlessUnplanned keeps a plan that failed from vouching for what it never reached.

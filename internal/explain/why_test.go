@@ -128,3 +128,14 @@ func BenchmarkNotes(b *testing.B) {
 		})
 	}
 }
+
+func TestAForgottenDeposedObjectIsNotCalledDestroyed(t *testing.T) {
+	subject := planOfPairs(t, 1)
+	left := *subject.Plan.Changes[0]
+	left.Addr.Deposed, left.Action = "00000001", plan.Forget
+	subject.Plan.Changes = append(subject.Plan.Changes, &left)
+	steps := why(t, subject, "terraform_data.a")
+	if last := steps[len(steps)-1]; last.Address != left.Addr.String() || last.Text != "is forgotten, but not destroyed" {
+		t.Errorf("got %s %s", last.Address, last.Text)
+	}
+}
