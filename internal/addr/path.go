@@ -23,6 +23,14 @@ func PathOf(traversal hcl.Traversal) cty.Path {
 	return path
 }
 
+// StepKey is the name or the key that a step follows.
+func StepKey(step cty.PathStep) cty.Value {
+	if index, ok := step.(cty.IndexStep); ok {
+		return index.Key
+	}
+	return cty.StringVal(step.(cty.GetAttrStep).Name)
+}
+
 // FormatPath writes a path as it would follow an address: .settings[0].tier.
 // An element of a set, whose key is its whole value, is written as [...].
 func FormatPath(path cty.Path) string {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"loam/internal/diag"
 )
 
 var (
@@ -71,7 +73,7 @@ func (d *decoder) passedProviders(attr *hcl.Attribute, call *ModuleCall) {
 		case inner.Key != nil:
 			d.errorf(inner.Range, "Invalid provider configuration reference", "The name that the called module uses cannot have an instance key.")
 		case repeated:
-			d.errorf(inner.Range, "Duplicate provider address", "A configuration is already passed as %s at %s.", inner.ProviderName, place(earlier))
+			d.errorf(inner.Range, "Duplicate provider address", "A configuration is already passed as %s at %s.", inner.ProviderName, diag.Place(earlier))
 		default:
 			call.Providers[inner.ProviderName], call.passedAt[inner.ProviderName] = outer, inner.Range
 		}

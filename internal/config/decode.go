@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 )
 
 var fileSchema = schemaOf("",
@@ -140,7 +141,7 @@ func declare[K comparable, D interface{ declared() hcl.Range }](d *decoder, tabl
 			"An override file can only change what another file declares, and none declares the %s %v.", kind, key)
 	case exists:
 		d.errorf(fresh.declared(), "Duplicate "+kind,
-			"The %s %v is already declared at %s. Rename or remove one of the two.", kind, key, place(earlier.declared()))
+			"The %s %v is already declared at %s. Rename or remove one of the two.", kind, key, diag.Place(earlier.declared()))
 	default:
 		table[key] = fresh
 	}
@@ -184,7 +185,7 @@ func (d *decoder) single(content *hcl.BodyContent, kind string) (first *hcl.Bloc
 		case first == nil:
 			first = block
 		default:
-			d.errorf(block.DefRange, "Duplicate "+kind+" block", "Only one is allowed here, and there is one at %s.", place(first.DefRange))
+			d.errorf(block.DefRange, "Duplicate "+kind+" block", "Only one is allowed here, and there is one at %s.", diag.Place(first.DefRange))
 		}
 	}
 	return first

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"golang.org/x/tools/txtar"
+
+	"loam/internal/diag"
 )
 
 // enter makes a new working directory that holds the files of a txtar archive.
@@ -43,7 +45,7 @@ func outline(stage string, diags hcl.Diagnostics) (lines []string) {
 			severity = "warning"
 		}
 		if d.Subject != nil {
-			at = filepath.ToSlash(place(*d.Subject))
+			at = filepath.ToSlash(diag.Place(*d.Subject))
 		}
 		lines = append(lines, fmt.Sprintln(stage, severity, at))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 )
 
 // checkProviders applies the rules for declaring and passing providers to t
@@ -111,10 +112,10 @@ func (r *report) checkOwnBlocks(t *Tree, repeated *hcl.Range) {
 		case repeated != nil:
 			r.errorf(*repeated, "Module is incompatible with count, for_each, enabled and depends_on",
 				"%s configures its own provider at %s, so no call that leads to it can have this argument. Pass the provider in instead.",
-				t.Path, place(block.Range))
+				t.Path, diag.Place(block.Range))
 		case passed:
 			r.errorf(at, "Cannot override provider configuration",
-				"%s has its own configuration of %s at %s, so none can be passed in its place.", t.Path, name, place(block.Range))
+				"%s has its own configuration of %s at %s, so none can be passed in its place.", t.Path, name, diag.Place(block.Range))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 )
 
 var providerSchema = schemaOf("alias version for_each count depends_on source", "_", "lifecycle", "locals")
@@ -85,7 +86,7 @@ func (d *decoder) requiredProviders(block *hcl.Block) {
 	if !d.overriding {
 		if d.requirements != nil {
 			d.errorf(block.DefRange, "Duplicate required providers configuration",
-				"A module can have only one required_providers block. Merge this one into the one at %s.", place(*d.requirements))
+				"A module can have only one required_providers block. Merge this one into the one at %s.", diag.Place(*d.requirements))
 			return
 		}
 		d.requirements = &block.DefRange

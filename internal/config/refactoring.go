@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 )
 
 var (
@@ -116,7 +117,7 @@ func (d *decoder) importBlock(block *hcl.Block) {
 	}
 	if target, ok := imp.constantTarget(); ok {
 		if earlier, repeated := d.imported[target]; repeated {
-			d.errorf(block.DefRange, "Duplicate import configuration", "%s is already imported at %s. Remove one of the two.", target, place(earlier))
+			d.errorf(block.DefRange, "Duplicate import configuration", "%s is already imported at %s. Remove one of the two.", target, diag.Place(earlier))
 		}
 		d.imported[target] = block.DefRange
 	}

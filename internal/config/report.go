@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -38,9 +37,6 @@ func distinct(diags hcl.Diagnostics) hcl.Diagnostics {
 		return repeat
 	})
 }
-
-// place names a range in a sentence.
-func place(at hcl.Range) string { return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line) }
 
 func describeModule(path addr.Module) string {
 	if path == addr.Root {

@@ -42,7 +42,7 @@ func (d *decoder) settings(block *hcl.Block) {
 			d.providerMeta(inner)
 		case "encryption":
 			if len(d.Encryption) > 0 && !d.overriding {
-				d.errorf(inner.DefRange, "Duplicate encryption configuration", "A module can have only one, and there is one at %s.", place(d.Encryption[0].DefRange))
+				d.errorf(inner.DefRange, "Duplicate encryption configuration", "A module can have only one, and there is one at %s.", diag.Place(d.Encryption[0].DefRange))
 			}
 			d.Encryption = append(d.Encryption, inner)
 		default:
@@ -62,7 +62,7 @@ func (d *decoder) backend(backend *Backend) {
 		if earlier.Type != "cloud" && backend.Type == "cloud" {
 			at, other = other, at
 		}
-		d.errorf(at, "Duplicate backend configuration", "A module can have only one backend or cloud block, and there is another at %s.", place(other))
+		d.errorf(at, "Duplicate backend configuration", "A module can have only one backend or cloud block, and there is another at %s.", diag.Place(other))
 		return
 	}
 	d.Backend, d.fileBackend = backend, backend
@@ -78,7 +78,7 @@ func (d *decoder) providerMeta(block *hcl.Block) {
 		d.add(diags)
 	}
 	if earlier := d.ProviderMetas[name]; earlier != nil && !d.overriding {
-		d.errorf(block.DefRange, "Duplicate provider_meta block", "There is already one for %q at %s.", name, place(earlier.DefRange))
+		d.errorf(block.DefRange, "Duplicate provider_meta block", "There is already one for %q at %s.", name, diag.Place(earlier.DefRange))
 	}
 	d.ProviderMetas[name] = block
 }

@@ -138,7 +138,7 @@ func (s *scope) once(ref addr.Ref, declared hcl.Range, compute func() (cty.Value
 	name := ref.String()
 	known, begun := s.known[name]
 	if begun && known == nil {
-		return cty.DynamicVal, diag.Errorf(declared, "Circular reference", "The value of %s depends on itself, through the reference at %s.", name, place(ref.Range))
+		return cty.DynamicVal, diag.Errorf(declared, "Circular reference", "The value of %s depends on itself, through the reference at %s.", name, diag.Place(ref.Range))
 	}
 	if !begun {
 		s.known[name] = nil

@@ -100,7 +100,7 @@ func (d *decoder) addTestProvider(file *TestFile, block *hcl.Block, mock *Mock) 
 	d.add(alone.diags)
 	for name, p := range alone.Providers {
 		if earlier := file.Providers[name]; earlier != nil {
-			d.warnf(earlier.Range, "Duplicate provider configuration", "This block has no effect: the one at %s also declares %s.", place(p.Range), name)
+			d.warnf(earlier.Range, "Duplicate provider configuration", "This block has no effect: the one at %s also declares %s.", diag.Place(p.Range), name)
 		}
 		if mock != nil {
 			p.Body = hcl.EmptyBody()

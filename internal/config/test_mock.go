@@ -5,6 +5,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 )
 
 // Mock is what a mock_provider block says besides its name.
@@ -49,7 +50,7 @@ func (d *decoder) mock(block *hcl.Block, faults *report) *Mock {
 		}
 		if earlier := mock.Defaults[kind]; earlier != nil {
 			d.errorf(block.DefRange, "Duplicate "+inner.Type+" block", "The blocks at %s and %s are both for %s. Merge them.",
-				place(earlier.Range), place(inner.DefRange), kind.Type)
+				diag.Place(earlier.Range), diag.Place(inner.DefRange), kind.Type)
 		}
 		defaults := d.content(inner.Body, mockResourceSchema).Attributes["defaults"]
 		mock.Defaults[kind] = &Override{Values: d.constantObject(defaults), Mode: kind.Mode, Range: inner.DefRange}
@@ -82,7 +83,7 @@ func (d *decoder) overrides(content *hcl.BodyContent, faults *report) Overrides 
 
 func addOverride[K comparable](table map[K]*Override, target K, o *Override, faults *report) {
 	if earlier := table[target]; earlier != nil {
-		faults.errorf(o.Range, "Duplicate override", "%v is already overridden at %s. Merge the two blocks.", target, place(earlier.Range))
+		faults.errorf(o.Range, "Duplicate override", "%v is already overridden at %s. Merge the two blocks.", target, diag.Place(earlier.Range))
 	}
 	table[target] = o
 }

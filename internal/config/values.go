@@ -186,7 +186,7 @@ func (v Values) Lookup(variable *Variable) (Input, bool, hcl.Diagnostics) {
 	value, diags := g.attr.Expr.Value(nil)
 	input := Input{Value: value, Range: g.attr.Expr.Range(), Source: g.source}
 	if variable.secret() {
-		input.Range, input.Source = diag.Nowhere, place(input.Range)
+		input.Range, input.Source = diag.Nowhere, diag.Place(input.Range)
 	}
 	if diags.HasErrors() {
 		input.Value = cty.DynamicVal

@@ -57,7 +57,7 @@ func (t tracer) nestedBlock(block *eval.Block, q query, stored columns) []*Step 
 	}
 	keys := func(q query) []*Step { return t.trace(block.ForEach, q.about(membership)) }
 	steps := t.bind(block.Iterator, func(q query) []*Step {
-		if len(q.path) > 0 && keyOf(q.path[0]).RawEquals(cty.StringVal("key")) {
+		if len(q.path) > 0 && addr.StepKey(q.path[0]).RawEquals(cty.StringVal("key")) {
 			return keys(q)
 		}
 		return t.trace(block.ForEach, q.about(q.path[min(1, len(q.path)):]).under(anyElement))

@@ -2,11 +2,11 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
+	"loam/internal/diag"
 	"loam/internal/eval"
 	"loam/internal/plan"
 )
@@ -115,7 +115,7 @@ func (s *summary) add(other *summary) {
 func (s *Step) phrase() string {
 	place := ""
 	if s.Range.Filename != "" {
-		place = fmt.Sprintf(" at %s:%d", s.Range.Filename, s.Range.Start.Line)
+		place = " at " + diag.Place(s.Range)
 	}
 	switch s.Cause {
 	case Drift:

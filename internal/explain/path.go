@@ -24,19 +24,12 @@ var (
 	membership = cty.Path{anyElement, presence}
 )
 
-func keyOf(step cty.PathStep) cty.Value {
-	if attr, ok := step.(cty.GetAttrStep); ok {
-		return cty.StringVal(attr.Name)
-	}
-	return step.(cty.IndexStep).Key
-}
-
 // nameOf is the attribute or map key that a step names, if it names one.
 func nameOf(step cty.PathStep) (string, bool) {
 	if attr, ok := step.(cty.GetAttrStep); ok {
 		return attr.Name, true
 	}
-	key, err := addr.KeyOf(keyOf(step))
+	key, err := addr.KeyOf(addr.StepKey(step))
 	return key.Str, err == nil && key.Kind == addr.StringKeys
 }
 
@@ -49,7 +42,7 @@ func keyAs(step cty.PathStep, kind addr.KeyKind) (addr.Key, bool) {
 	if kind == addr.IntKeys {
 		t = cty.Number
 	}
-	value, err := convert.Convert(keyOf(step), t)
+	value, err := convert.Convert(addr.StepKey(step), t)
 	if err != nil {
 		return addr.NoKey, false
 	}

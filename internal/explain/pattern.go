@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/addr"
 )
 
 // pattern is a path that may hold wildcards. A name in it also matches below
@@ -19,7 +21,7 @@ func (p pattern) follow(path cty.Path) (rest pattern, ok bool) {
 		_, wantsName := nameOf(p[0])
 		_, isName := nameOf(step)
 		switch {
-		case isWildcard(p[0]) || keyOf(p[0]).RawEquals(keyOf(step)):
+		case isWildcard(p[0]) || addr.StepKey(p[0]).RawEquals(addr.StepKey(step)):
 			p = p[1:]
 		case !wantsName || isName:
 			return nil, false

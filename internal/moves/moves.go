@@ -97,8 +97,8 @@ func (r Result) Check(declared func(addr.Target) bool, instances func(addr.Modul
 		}
 		if len(found) > 0 {
 			diags = append(diags, diag.Errorf(s.at, "Moved object still exists",
-				"This block moves %s away, but the block at %s:%d still declares it. Change that block to declare %s instead, or remove this one.",
-				slices.Min(found), block.Filename, block.Start.Line, s.to.target())...)
+				"This block moves %s away, but the block at %s still declares it. Change that block to declare %s instead, or remove this one.",
+				slices.Min(found), diag.Place(block), s.to.target())...)
 		}
 	}
 	return diags

@@ -66,8 +66,8 @@ func (x *index) conflicts() (diags hcl.Diagnostics) {
 		for _, e := range ends(number) {
 			if rival := x.rival(e); rival != nil {
 				diags = append(diags, diag.Errorf(s.at, "Ambiguous move statements",
-					"This block moves %s to %s, but the one at %s:%d moves %s to %s. An object can have only one old and one new address.",
-					s.from.target(), s.to.target(), rival.at.Filename, rival.at.Start.Line, rival.from.target(), rival.to.target())...)
+					"This block moves %s to %s, but the one at %s moves %s to %s. An object can have only one old and one new address.",
+					s.from.target(), s.to.target(), diag.Place(rival.at), rival.from.target(), rival.to.target())...)
 			}
 		}
 	}
@@ -163,7 +163,7 @@ func (s *sorter) cycle(numbers []int) hcl.Diagnostics {
 	var list strings.Builder
 	for _, number := range slices.Backward(numbers) {
 		move := s.statements[number]
-		fmt.Fprintf(&list, "\n  - %s:%d: %s to %s", move.at.Filename, move.at.Start.Line, move.from.target(), move.to.target())
+		fmt.Fprintf(&list, "\n  - %s: %s to %s", diag.Place(move.at), move.from.target(), move.to.target())
 	}
 	return diag.Errorf(s.statements[numbers[0]].at, "Cyclic dependency in move statements",
 		"These moves go round in a circle, so their objects have no final address. Remove one of them.%s", &list)

@@ -32,8 +32,8 @@ func Removals(tree *config.Tree) (Removed, hcl.Diagnostics) {
 			}
 			if declared, kind := declaration(tree, target); declared != nil {
 				diags = append(diags, diag.Errorf(block.Range, "Removed "+kind+" block still exists",
-					"This block removes %s, but the block at %s:%d still declares it. Delete one of the two.",
-					block.From, declared.Filename, declared.Start.Line)...)
+					"This block removes %s, but the block at %s still declares it. Delete one of the two.",
+					block.From, diag.Place(*declared))...)
 			}
 		}
 	}

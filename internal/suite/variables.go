@@ -1,7 +1,6 @@
 package suite
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/config"
+	"loam/internal/diag"
 	"loam/internal/funcs"
 	"loam/internal/mark"
 )
@@ -50,7 +50,7 @@ func (t *trial) evaluateVariables(block hcl.Attributes) (diags hcl.Diagnostics) 
 		expr := block[name].Expr
 		value, more := expr.Value(ctx)
 		if diags = append(diags, more...); !more.HasErrors() {
-			t.setVariable(name, config.Input{Value: value, Source: fmt.Sprintf("%s:%d", t.file.Path, expr.Range().Start.Line)})
+			t.setVariable(name, config.Input{Value: value, Source: diag.Place(expr.Range())})
 		}
 	}
 	return diags

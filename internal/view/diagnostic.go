@@ -117,9 +117,6 @@ func place(d *hcl.Diagnostic) hcl.Range {
 }
 
 func about(d *hcl.Diagnostic) diag.About {
-	if found, ok := hcl.DiagnosticExtra[*diag.About](d); ok {
-		return *found
-	}
 	found, _ := hcl.DiagnosticExtra[diag.About](d)
 	return found
 }

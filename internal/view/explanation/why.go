@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/diag"
 	"loam/internal/explain"
 	"loam/internal/view/literal"
 	"loam/internal/view/secret"
@@ -133,7 +134,7 @@ func place(at hcl.Range) string {
 	if at.Filename == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line)
+	return diag.Place(at)
 }
 
 // WhyDocument is what why -json prints.

@@ -82,29 +82,12 @@ func providerNames(t *config.Tree, needs map[addr.Provider][]string) map[config.
 	return names
 }
 
-// requirements lists the providers that one module needs, with its constraints on each.
+// requirements also has, as in OpenTofu, the provider that an import's type implies where its resource names another.
 func requirements(t *config.Tree) map[addr.Provider][]string {
-	needs := map[addr.Provider][]string{}
-	need := func(name, version string) {
-		source := t.ProviderSource(name)
-		constraints := needs[source]
-		if version != "" {
-			constraints = append(constraints, version)
-		}
-		needs[source] = constraints
-	}
-	for name, required := range t.RequiredProviders {
-		need(name, required.Version)
-	}
-	for _, p := range t.Providers {
-		need(p.Name, p.Version)
-	}
-	for _, r := range t.Resources {
-		need(r.Provider.Name, "")
-	}
+	needs := t.OwnRequirements()
 	for _, i := range t.Imports {
-		if i.To.Module == addr.Root {
-			need(i.Provider.Name, "")
+		if source := t.ProviderSource(i.Provider.Name); i.To.Module == addr.Root && needs[source] == nil {
+			needs[source] = nil
 		}
 	}
 	return needs

@@ -73,7 +73,7 @@ func realSecrets(c *plan.Change, s *schema.Resource, written body) *pathtree.Tre
 // sourceAt finds the part of a body that gives the value at a path, or nil.
 func sourceAt(source any, path cty.Path) any {
 	for _, step := range path {
-		name := pathtree.Name(pathtree.StepKey(step))
+		name := pathtree.Name(addr.StepKey(step))
 		switch parts := source.(type) {
 		case body:
 			source = parts[name]

@@ -104,7 +104,7 @@ func echoes(c *plan.Change) (paths []cty.Path) {
 		return nil
 	}
 	for _, path := range slices.Concat(c.Before.Sensitive, c.After.Sensitive) {
-		if len(path) > 0 && pathtree.Name(pathtree.StepKey(path[0])) == "input" {
+		if len(path) > 0 && pathtree.Name(addr.StepKey(path[0])) == "input" {
 			paths = append(paths, slices.Concat(cty.GetAttrPath("output"), path[1:]))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/addr"
 	"loam/internal/view/pathtree"
 )
 
@@ -58,7 +59,7 @@ func appendSensitive(b []byte, v cty.Value, paths *pathtree.Tree) ([]byte, bool)
 func steps(path cty.Path) []json.RawMessage {
 	list := make([]json.RawMessage, len(path))
 	for i, step := range path {
-		list[i] = Value(pathtree.StepKey(step))
+		list[i] = Value(addr.StepKey(step))
 	}
 	return list
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/addr"
 	"loam/internal/view/literal"
 )
 
@@ -49,19 +50,11 @@ func (t *Tree) with(path cty.Path) *Tree {
 	if t.children == nil {
 		t.children = map[string]*Tree{}
 	}
-	key := StepKey(path[0])
+	key := addr.StepKey(path[0])
 	name := Name(key)
 	t.open = t.open || !key.IsKnown()
 	t.children[name] = t.children[name].with(path[1:])
 	return t
-}
-
-// StepKey is the name or the key that a step follows.
-func StepKey(step cty.PathStep) cty.Value {
-	if index, ok := step.(cty.IndexStep); ok {
-		return index.Key
-	}
-	return cty.StringVal(step.(cty.GetAttrStep).Name)
 }
 
 // Name is the name of the step to a key. Keys that are neither strings nor numbers share one.
@@ -95,7 +88,7 @@ func (t *Tree) Child(name string) *Tree {
 // Follow holds the rest of the paths that begin with path.
 func (t *Tree) Follow(path cty.Path) *Tree {
 	for _, step := range path {
-		t = t.Child(Name(StepKey(step)))
+		t = t.Child(Name(addr.StepKey(step)))
 	}
 	return t
 }
