@@ -31,12 +31,3 @@ func (p *planner) declaredInstances() map[addr.Instance]bool {
 	}
 	return found
 }
-
-// knownInstances holds every instance that is declared or stored.
-func (p *planner) knownInstances() map[addr.Instance]bool {
-	known := p.declaredInstances()
-	for _, e := range p.entries {
-		known[e.at.Instance], known[e.previous] = true, true
-	}
-	return known
-}

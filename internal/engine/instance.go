@@ -115,6 +115,11 @@ func publishAll(blocks []*block) {
 	}
 }
 
+// publish gives a resource the value that its instances add up to.
+func publish(scope *eval.Scope, r *eval.Resource, instances map[addr.Key]cty.Value, absent cty.Value) {
+	scope.Set(r, eval.Collect(r.Config.Kind(), instances, absent))
+}
+
 // context is that in which the instance's expressions are evaluated.
 func (inst *instance) context() *hcl.EvalContext {
 	if inst.shared == nil {

@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/eval"
-	"loam/internal/event"
 	"loam/internal/graph"
 	"loam/internal/moves"
 	"loam/internal/schema"
@@ -141,133 +139,4 @@ func (s *session) inSlot(operation func() bool) bool {
 	s.slots <- struct{}{}
 	defer func() { <-s.slots }()
 	return !s.stopping() && operation()
-}
-
-func (s *session) emit(e event.Event) {
-	if s.Events != nil {
-		s.Events(e)
-	}
-}
-
-// announce emits the start of some work on an object, and returns the function that emits its end.
-func (s *session) announce(e event.Event) (end func(ok bool, idKey, id string)) {
-	s.emit(e)
-	start := time.Now()
-	return func(ok bool, idKey, id string) {
-		if e.Stage, e.Elapsed, e.IDKey, e.ID = event.Failed, time.Since(start), idKey, id; ok {
-			e.Stage = event.Done
-		}
-		s.emit(e)
-	}
-}
-
-// track is announce for an object whose id a reader may see.
-func (s *session) track(op event.Op, at addr.Object, before object) (end func(ok bool, after object)) {
-	e := event.Event{Op: op, Object: at}
-	e.IDKey, e.ID = s.observe(at, before)
-	finish := s.announce(e)
-	return func(ok bool, after object) {
-		idKey, id := s.observe(at, after)
-		finish(ok, idKey, id)
-	}
-}
-
-// observe shows an object to Observe, and returns its id.
-func (s *session) observe(at addr.Object, o object) (idKey, id string) {
-	if s.Observe != nil && o.exists() {
-		s.Observe(s.program.Schemas, at.Resource, o.planValue())
-	}
-	if s.Confide != nil && o.exists() {
-		s.Confide(o.Value, o.Sensitive)
-	}
-	return o.id()
-}
-
-// confide shows a configuration to Confide. Its secrets are the marked paths, and what its schema names.
-func (s *session) confide(shape *schema.Block, config cty.Value, marked ...[]cty.Path) {
-	if s.Confide != nil {
-		s.Confide(config, slices.Concat(append(marked, shape.SensitivePaths(config), shape.WriteOnlyPaths(config))...))
-	}
-}
-
-// walk is one pass over the program, with a table of its own.
-type walk struct {
-	*session
-	table *eval.Table
-	// facts is indexed by node, and set for resources.
-	facts []*facts
-	// deferring leaves a provider unconfigured if its configuration is not known.
-	deferring bool
-
-	clientsMu sync.RWMutex
-	clients   map[addr.ProviderInstance]*client
-	// unknownProviders holds the provider blocks that were left unconfigured.
-	unknownProviders map[*eval.Provider]bool
-}
-
-func (s *session) newWalk(options eval.Options) *walk {
-	w := &walk{session: s, clients: map[addr.ProviderInstance]*client{}, unknownProviders: map[*eval.Provider]bool{}}
-	options.Workspace, options.Cwd, options.Functions = s.Workspace, s.Cwd, w
-	w.table = eval.NewTable(s.program, options)
-	// A provider's function may be given a secret variable, and a provisioner may find it in the environment.
-	for name, input := range options.Inputs {
-		if v := s.Config.Variables[name]; s.Confide != nil && v != nil && (v.Sensitive || v.Ephemeral) && input.Value != cty.NilVal {
-			s.Confide(input.Value, []cty.Path{nil})
-		}
-	}
-	return w
-}
-
-// tasks is a graph with something to do at each node. It begins with a task
-// for each node of the program, under the same number.
-type tasks struct {
-	graph.Graph
-	// do is nil where a task only joins others.
-	do []func() bool
-	// despite, where a task has an entry, says whether it can do without one that it needs and that failed.
-	despite map[int]func(failed int) bool
-	// spans holds the names of tasks, if they are timed.
-	spans map[int]*timing.Span
-}
-
-func (w *walk) newTasks() *tasks {
-	t := &tasks{despite: map[int]func(int) bool{}}
-	if w.timings != nil {
-		t.spans = map[int]*timing.Span{}
-	}
-	for range w.program.Nodes {
-		t.add(nil)
-	}
-	return t
-}
-
-func (t *tasks) add(do func() bool, needs ...int) int {
-	task := t.Add()
-	t.do = append(t.do, do)
-	t.Need(task, needs...)
-	return task
-}
-
-// run does the tasks. One that fails holds back all that need it, and no others.
-func (w *walk) run(t *tasks) {
-	defer w.timed(t)()
-	done := make([]bool, t.Len())
-	t.Run(w.workers(), func(task int) {
-		despite := t.despite[task]
-		held := slices.ContainsFunc(t.Needs(task), func(other int) bool { return !done[other] && (despite == nil || !despite(other)) })
-		done[task] = !held && !w.stopping() && (t.do[task] == nil || t.do[task]())
-	})
-}
-
-// evaluate is the task of a node that is not a resource.
-func (w *walk) evaluate(node eval.Node) bool {
-	if p, ok := node.(*eval.Provider); ok {
-		return w.configureProvider(p)
-	}
-	return w.report(w.table.Evaluate(node))
-}
-
-// publish gives a resource the value that its instances add up to.
-func publish(scope *eval.Scope, r *eval.Resource, instances map[addr.Key]cty.Value, absent cty.Value) {
-	scope.Set(r, eval.Collect(r.Config.Kind(), instances, absent))
 }

@@ -82,6 +82,17 @@ type Ref struct {
 	Output *Output
 }
 
+// Needs is the node that must be evaluated before the reference is, or nil.
+func (r Ref) Needs() Node {
+	if r.Output != nil {
+		return r.Output
+	}
+	if call, ok := r.Node.(*Call); ok {
+		return call.End
+	}
+	return r.Node
+}
+
 // Condition is a compiled validation, precondition, postcondition or assertion.
 type Condition struct {
 	Test, Message *Expr
