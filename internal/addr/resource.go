@@ -46,6 +46,9 @@ type ConfigResource struct {
 
 func (r ConfigResource) String() string { return join(r.Module, r.Resource.String()) }
 
+// Compare orders blocks by their text, as the dependencies in state are.
+func (r ConfigResource) Compare(o ConfigResource) int { return strings.Compare(r.String(), o.String()) }
+
 // AbsResource is a resource in one instance of its module.
 type AbsResource struct {
 	Module ModuleInstance

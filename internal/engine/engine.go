@@ -1,6 +1,11 @@
 // Package engine validates, plans and applies: it decides what happens to each
 // resource instance, and in what order.
 //
+// A session is one call of an Engine's method, and a walk one pass over the
+// program within it. The planner and the applier are walks. For the life of one
+// object, read planManaged, then applyWrite and applyDelete; order.go says
+// which change waits for which.
+//
 // Cancelling the context of any of its methods is a gentle stop: nothing new
 // starts, providers are asked to finish, and their answers are still recorded.
 package engine

@@ -165,6 +165,6 @@ func mergeDependencies(a, b []addr.ConfigResource) []addr.ConfigResource {
 		return a
 	}
 	all := slices.Concat(a, b)
-	slices.SortFunc(all, func(x, y addr.ConfigResource) int { return strings.Compare(x.String(), y.String()) })
+	slices.SortFunc(all, addr.ConfigResource.Compare)
 	return slices.Compact(all)
 }

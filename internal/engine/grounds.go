@@ -14,7 +14,7 @@ import (
 // grounds finds the stored objects on which a plan's changes rest. Unlike a tracer it must miss
 // none, so it goes by the instances that the plan found, and takes all where it cannot tell which.
 type grounds struct {
-	tracer
+	visited
 	planner *planner
 	scopes  map[addr.ModuleInstance]*eval.Scope
 	stored  map[addr.AbsResource][]*entry
@@ -60,7 +60,7 @@ func changesObject(change *plan.Change) bool {
 
 func (p *planner) newGrounds() *grounds {
 	g := &grounds{
-		tracer: tracer{seen: map[traced]bool{}}, planner: p, scopes: map[addr.ModuleInstance]*eval.Scope{},
+		visited: visited{}, planner: p, scopes: map[addr.ModuleInstance]*eval.Scope{},
 		stored: map[addr.AbsResource][]*entry{}, indexes: map[eval.Node]map[hcl.Range]hcl.Expression{},
 	}
 	for _, module := range p.program.Modules {
@@ -82,7 +82,7 @@ func (g *grounds) add(e *entry) {
 	}
 	g.entries = append(g.entries, e)
 	// A provider that is configured from stale values may look in the wrong place.
-	if provider := g.planner.program.Providers[g.planner.providerOf(e).ProviderConfig]; provider != nil {
+	if provider := g.planner.providerNodeOf(e); provider != nil {
 		g.provider(provider)
 	}
 }

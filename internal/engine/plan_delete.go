@@ -20,7 +20,7 @@ func (p *planner) planOrphan(r *eval.Resource, b *block, e *entry) bool {
 		p.setPrior(e.at, nil)
 		return true
 	}
-	if node := p.program.Providers[p.providerOf(e).ProviderConfig]; node != nil && p.progress[node.ID].deferred {
+	if node := p.providerNodeOf(e); node != nil && p.progress[node.ID].deferred {
 		p.putOff(e.at.Config(), plan.DeferredProvider)
 		return true
 	}

@@ -42,7 +42,7 @@ func (p *planner) addOrphans(t *tasks) {
 		}
 		entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool {
 			return r != nil && e.at.Deposed == "" ||
-				!p.selection.hasOrphan(e.at.Instance, p.program.Modules[at.Module], p.program.Providers[p.providerOf(e).ProviderConfig])
+				!p.selection.hasOrphan(e.at.Instance, p.program.Modules[at.Module], p.providerNodeOf(e))
 		})
 		needs := p.providersOf(entries)
 		providers = append(providers, needs...)
@@ -61,7 +61,7 @@ func (p *planner) addOrphans(t *tasks) {
 // providersOf lists the provider nodes of stored objects.
 func (p *planner) providersOf(entries []*entry) (ids []int) {
 	for _, e := range entries {
-		if node := p.program.Providers[p.providerOf(e).ProviderConfig]; node != nil && e.at.Mode == addr.Managed {
+		if node := p.providerNodeOf(e); node != nil && e.at.Mode == addr.Managed {
 			ids = append(ids, node.ID)
 		}
 	}

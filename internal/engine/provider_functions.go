@@ -36,10 +36,7 @@ func (w *walk) CallConfigured(at addr.ProviderConfig, name string, args []cty.Va
 		return cty.NilVal, fmt.Errorf("the provider %s has no function %q", at.Provider.Short(), name)
 	}
 	for i, arg := range args {
-		param := signature.Variadic
-		if i < len(signature.Params) {
-			param = &signature.Params[i]
-		}
+		param := signature.ParamAt(i)
 		if param == nil {
 			break // the call below says how many it takes
 		}

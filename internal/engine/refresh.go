@@ -48,6 +48,11 @@ func (p *planner) providerOf(e *entry) addr.ProviderInstance {
 	}
 }
 
+// providerNodeOf is the block behind providerOf, or nil if the configuration lacks it.
+func (p *planner) providerNodeOf(e *entry) *eval.Provider {
+	return p.program.Providers[p.providerOf(e).ProviderConfig]
+}
+
 // refreshEarly loads the objects of a resource before its turn. A failure holds back only that instance.
 func (p *planner) refreshEarly(r *eval.Resource) bool {
 	if p.progress[r.Provider.ID].deferred {

@@ -13,7 +13,7 @@ import (
 
 // tracer follows references as they are written, without evaluating anything.
 type tracer struct {
-	seen  map[traced]bool
+	visited
 	found map[traced]plan.Attribute
 }
 
@@ -25,9 +25,18 @@ type traced struct {
 	path   string
 }
 
+// visited keeps anything from being followed twice.
+type visited map[traced]bool
+
+func (v visited) first(what traced) bool {
+	seen := v[what]
+	v[what] = true
+	return !seen
+}
+
 // relevantAttributes lists the attributes of resources that may have led to the changes.
 func (p *planner) relevantAttributes() []plan.Attribute {
-	t := &tracer{seen: map[traced]bool{}, found: map[traced]plan.Attribute{}}
+	t := &tracer{visited: visited{}, found: map[traced]plan.Attribute{}}
 	changing := func(at addr.Object) {
 		if r := p.program.Resources[at.Config()]; r != nil && r.Body != nil && t.first(traced{module: at.Module, node: r, path: "*"}) {
 			t.follow(at.Module, r.Body.Refs, r)
@@ -53,12 +62,6 @@ func (p *planner) relevantAttributes() []plan.Attribute {
 	return slices.SortedFunc(maps.Values(t.found), func(a, b plan.Attribute) int {
 		return cmp.Or(a.Instance.Compare(b.Instance), strings.Compare(addr.FormatPath(a.Path), addr.FormatPath(b.Path)))
 	})
-}
-
-func (t *tracer) first(what traced) bool {
-	seen := t.seen[what]
-	t.seen[what] = true
-	return !seen
 }
 
 // follow traces references that stand in a module instance, and within a resource unless that is nil.

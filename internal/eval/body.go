@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -91,12 +92,7 @@ func (at site) body(source hcl.Body, shape *schema.Block) *Body {
 }
 
 func inSourceOrder(attrs hcl.Attributes) []*hcl.Attribute {
-	sorted := make([]*hcl.Attribute, 0, len(attrs))
-	for _, attr := range attrs {
-		sorted = append(sorted, attr)
-	}
-	slices.SortFunc(sorted, func(a, b *hcl.Attribute) int { return a.Range.Start.Byte - b.Range.Start.Byte })
-	return sorted
+	return slices.SortedFunc(maps.Values(attrs), func(a, b *hcl.Attribute) int { return a.Range.Start.Byte - b.Range.Start.Byte })
 }
 
 func blockType(block *hcl.Block) string {

@@ -4,6 +4,7 @@
 package eval
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -103,14 +104,7 @@ type Condition struct {
 type Repetition struct{ Count, ForEach, Enabled *Expr }
 
 // Expr is the field that is set, or nil.
-func (r Repetition) Expr() *Expr {
-	for _, expr := range []*Expr{r.Count, r.ForEach} {
-		if expr != nil {
-			return expr
-		}
-	}
-	return r.Enabled
-}
+func (r Repetition) Expr() *Expr { return cmp.Or(r.Count, r.ForEach, r.Enabled) }
 
 // Variable is a variable block, joined to the argument that sets it.
 type Variable struct {
@@ -211,7 +205,6 @@ type Check struct {
 	Decl
 	Config  *config.Check
 	Asserts []Condition
-	Data    *Resource
 }
 
 // Import is an import block.

@@ -49,15 +49,14 @@ type CompileOptions struct {
 // compiler builds a Program.
 type compiler struct {
 	*Program
-	CompileOptions CompileOptions
-	diags          hcl.Diagnostics
+	diags hcl.Diagnostics
 	// empty holds the attributes of a block that sets nothing, which all bodies of one shape share.
 	empty map[*schema.Block]map[string]cty.Value
 }
 
 // Compile finds every reference, and every error that no value is needed for.
 func Compile(tree *config.Tree, options CompileOptions) (*Program, hcl.Diagnostics) {
-	c := &compiler{CompileOptions: options, empty: map[*schema.Block]map[string]cty.Value{}, Program: &Program{
+	c := &compiler{empty: map[*schema.Block]map[string]cty.Value{}, Program: &Program{
 		Modules:   map[addr.Module]*Module{},
 		Resources: map[addr.ConfigResource]*Resource{},
 		Providers: map[addr.ProviderConfig]*Provider{},
@@ -65,7 +64,7 @@ func Compile(tree *config.Tree, options CompileOptions) (*Program, hcl.Diagnosti
 		Schemas:   options.Schemas,
 	}}
 	c.Root = c.declareModule(tree, nil)
-	c.declareImports()
+	c.declareImports(options.Generate)
 	for _, node := range c.Nodes {
 		c.link(node)
 	}
@@ -150,9 +149,9 @@ func (c *compiler) declareCheck(m *Module, block *config.Check) {
 	check := &Check{Config: block}
 	c.add(check, m, "check."+block.Name, block.Range)
 	if block.Data != nil {
-		check.Data = m.Resources[block.Data.Resource]
-		check.Data.Check = check
-		c.Graph.Need(check.ID, check.Data.ID)
+		data := m.Resources[block.Data.Resource]
+		data.Check = check
+		c.Graph.Need(check.ID, data.ID)
 	}
 }
 
@@ -189,10 +188,10 @@ func unknownType(offered *schema.Provider, source addr.Provider, block *config.R
 		"The provider %s has no type %q for %q blocks.%s", source.Short(), block.Type, keywords[block.Mode], hint)
 }
 
-func (c *compiler) declareImports() {
+func (c *compiler) declareImports(generate bool) {
 	for _, block := range c.Root.Imports {
 		to := c.Resources[block.To]
-		if to == nil && c.CompileOptions.Generate && block.To.Module == addr.Root && block.Key == nil {
+		if to == nil && generate && block.To.Module == addr.Root && block.Key == nil {
 			to = c.declareResource(c.Root, &config.Resource{Resource: block.To.Resource, Provider: block.Provider, Range: block.Range})
 		}
 		if to == nil {

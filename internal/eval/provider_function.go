@@ -117,11 +117,7 @@ func ProviderFunction(signature *schema.Function, call func(args []cty.Value) (c
 	}
 	spec.Impl = func(args []cty.Value, result cty.Type) (cty.Value, error) {
 		for i, arg := range args {
-			p := spec.VarParam
-			if i < len(spec.Params) {
-				p = &spec.Params[i]
-			}
-			if !p.AllowUnknown && !arg.IsWhollyKnown() {
+			if !signature.ParamAt(i).AllowUnknown && !arg.IsWhollyKnown() {
 				return cty.UnknownVal(result), nil
 			}
 		}

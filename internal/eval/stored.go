@@ -48,12 +48,12 @@ func CheckStorable(value cty.Value, place func(cty.Path) hcl.Range) hcl.Diagnost
 	})
 	if found, ok := errors.AsType[cty.PathError](err); ok {
 		return diag.Errorf(place(found.Path), "Value cannot be stored",
-			"The value%s is infinite, as after a division by zero. State can hold only finite numbers.", at(found.Path))
+			"The value%s is infinite, as after a division by zero. State can hold only finite numbers.", placeWithin(found.Path))
 	}
 	return nil
 }
 
-func at(path cty.Path) string {
+func placeWithin(path cty.Path) string {
 	if len(path) == 0 {
 		return ""
 	}

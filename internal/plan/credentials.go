@@ -88,8 +88,7 @@ func (p *Plan) warnOfRemoteStates(tree *config.Tree) (diags hcl.Diagnostics) {
 			}
 		}
 	}
-	byName := func(a, b addr.ConfigResource) int { return strings.Compare(a.String(), b.String()) }
-	for _, at := range slices.SortedFunc(maps.Keys(found), byName) {
+	for _, at := range slices.SortedFunc(maps.Keys(found), addr.ConfigResource.Compare) {
 		if block := tree.FindResource(at); block != nil {
 			diags = append(diags, diag.Warningf(block.Range, "A credential stays in the plan file",
 				"The config of %s sets %s, which the plan and the state must hold like any argument. "+

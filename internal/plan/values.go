@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -21,14 +22,19 @@ type storedStep struct {
 	Key  *storedValue `json:"key,omitempty"`
 }
 
-// valueWriter stores values, and each of their types once. It keeps its first error.
+// firstError lets a conversion go on after a failure, and be checked once at its end.
+type firstError struct{ err error }
+
+func (f *firstError) fail(err error) { f.err = cmp.Or(f.err, err) }
+
+// valueWriter stores values, and each of their types once.
 type valueWriter struct {
 	types []json.RawMessage
 	index map[string]int
 	// recent holds the last type of each kind of value. Comparing with it is
 	// much cheaper than encoding the type again, and nearly always succeeds.
 	recent map[string]indexedType
-	err    error
+	firstError
 }
 
 type indexedType struct {
@@ -38,12 +44,6 @@ type indexedType struct {
 
 func newValueWriter() *valueWriter {
 	return &valueWriter{index: map[string]int{}, recent: map[string]indexedType{}}
-}
-
-func (w *valueWriter) fail(err error) {
-	if w.err == nil {
-		w.err = err
-	}
 }
 
 // value returns nil for cty.NilVal. Values of one kind are expected to share a type.
@@ -83,16 +83,10 @@ func (w *valueWriter) path(path cty.Path) []storedStep {
 
 func (w *valueWriter) paths(paths []cty.Path) [][]storedStep { return mapSlice(paths, w.path) }
 
-// valueReader is the reverse of valueWriter, and keeps its first error too.
+// valueReader is the reverse of valueWriter.
 type valueReader struct {
 	types []cty.Type
-	err   error
-}
-
-func (r *valueReader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
+	firstError
 }
 
 func (r *valueReader) value(stored *storedValue) cty.Value {

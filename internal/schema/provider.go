@@ -41,6 +41,14 @@ type Function struct {
 	Doc
 }
 
+// ParamAt is the parameter that takes argument i, or nil if the function takes fewer.
+func (f *Function) ParamAt(i int) *Param {
+	if i < len(f.Params) {
+		return &f.Params[i]
+	}
+	return f.Variadic
+}
+
 // Param is one parameter of a provider's function.
 type Param struct {
 	Name                    string

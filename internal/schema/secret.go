@@ -6,38 +6,38 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
+var (
+	sensitiveSearch = search{
+		among:   func(s *survey) []member { return s.sensitive },
+		matches: func(m member, _ cty.Value) bool { return m.isSensitive() },
+	}
+	writeOnlySearch = search{
+		among:   func(s *survey) []member { return s.writeOnly },
+		matches: func(m member, v cty.Value) bool { return m.isWriteOnly() && !v.IsNull() },
+	}
+)
+
 // SensitivePaths returns the places in v that the schema declares sensitive,
 // null or not. A set with such a place in any element is sensitive as a whole.
 func (b *Block) SensitivePaths(v cty.Value) []cty.Path {
-	return search{
-		among:   func(s *survey) []member { return s.sensitive },
-		matches: func(m member, _ cty.Value) bool { return m.isSensitive() },
-	}.inObject(nil, b, v, nil)
+	return sensitiveSearch.inObject(nil, b, v, nil)
 }
 
 // SensitiveAttributes is like SensitivePaths, but its paths go on into sets, with an unknown key.
 func (b *Block) SensitiveAttributes(v cty.Value) []cty.Path {
-	return search{
-		among:    func(s *survey) []member { return s.sensitive },
-		matches:  func(m member, _ cty.Value) bool { return m.isSensitive() },
-		intoSets: true,
-	}.inObject(nil, b, v, nil)
+	deep := sensitiveSearch
+	deep.intoSets = true
+	return deep.inObject(nil, b, v, nil)
 }
 
 // WriteOnlyPaths returns the write-only attributes of v that are not null.
 func (b *Block) WriteOnlyPaths(v cty.Value) []cty.Path {
-	return search{
-		among:   func(s *survey) []member { return s.writeOnly },
-		matches: func(m member, v cty.Value) bool { return m.isWriteOnly() && !v.IsNull() },
-	}.inObject(nil, b, v, nil)
+	return writeOnlySearch.inObject(nil, b, v, nil)
 }
 
 // WithoutWriteOnly returns v with its write-only attributes null.
 func (b *Block) WithoutWriteOnly(v cty.Value) cty.Value {
-	v, _ = search{
-		among:   func(s *survey) []member { return s.writeOnly },
-		matches: func(m member, v cty.Value) bool { return m.isWriteOnly() && !v.IsNull() },
-	}.erase(b, v)
+	v, _ = writeOnlySearch.erase(b, v)
 	return v
 }
 

@@ -2,11 +2,10 @@ package builtin
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"sync"
 
+	"github.com/google/uuid"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
@@ -124,14 +123,8 @@ func (*builtin) Apply(_ context.Context, req provider.ApplyRequest) (provider.Re
 		attrs["output"] = attrs["input"]
 	}
 	if !attrs["id"].IsKnown() {
-		attrs["id"] = cty.StringVal(randomID())
+		attrs["id"] = cty.StringVal(uuid.NewString())
 	}
 	result.Value = cty.ObjectVal(attrs)
 	return result, nil
-}
-
-func randomID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // documented never to fail
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

@@ -140,10 +140,7 @@ func (c *client) CallFunction(ctx context.Context, name string, args []cty.Value
 	x := &exchange{client: c, typeName: "the function " + name}
 	request := &wire.CallFunction_Request{Name: name}
 	for i, arg := range args {
-		param := f.Variadic
-		if i < len(f.Params) {
-			param = &f.Params[i]
-		}
+		param := f.ParamAt(i)
 		if param == nil {
 			return cty.NilVal, fmt.Errorf("it takes only %d arguments", len(f.Params))
 		}
