@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -111,7 +112,8 @@ func (w *walk) blameCheck(inst *instance, diags hcl.Diagnostics) hcl.Diagnostics
 	if inst.Check == nil || !diags.HasErrors() {
 		return diags
 	}
-	w.table.Checks.Fail(inst.Check, inst.Check.In(inst.at.Module), diags[0].Summary+": "+diags[0].Detail)
+	cause := diags[slices.IndexFunc(diags, func(d *hcl.Diagnostic) bool { return d.Severity == hcl.DiagError })]
+	w.table.Checks.Fail(inst.Check, inst.Check.In(inst.at.Module), cause.Summary+": "+cause.Detail)
 	return diag.AsWarnings(diags)
 }
 
