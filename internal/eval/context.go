@@ -17,8 +17,16 @@ import (
 
 // Context holds the values that refs name, and no others. Build it once for a
 // declaration, and evaluate each instance in Instance.Context of it.
-func (s *Scope) Context(refs []Ref) *hcl.EvalContext {
+func (s *Scope) Context(refs []Ref) *hcl.EvalContext { return s.contextOf(s.namesOf(refs)) }
+
+func (s *Scope) contextOf(root names) *hcl.EvalContext {
 	ctx := s.table.functions[s.Module.index].NewChild()
+	ctx.Variables = root.values()
+	fast.WithMemo(ctx)
+	return ctx
+}
+
+func (s *Scope) namesOf(refs []Ref) names {
 	var root names
 	var outputs map[*Call][]*Output
 	for _, ref := range refs {
@@ -41,9 +49,7 @@ func (s *Scope) Context(refs []Ref) *hcl.EvalContext {
 	for call, wanted := range outputs {
 		root.at("module").at(call.Config.Name).value = s.callValue(call, wanted)
 	}
-	ctx.Variables = root.values()
-	fast.WithMemo(ctx)
-	return ctx
+	return root
 }
 
 // names is a tree of dotted names, with values at its leaves.
@@ -183,16 +189,13 @@ func WithSelf(ctx *hcl.EvalContext, self cty.Value) *hcl.EvalContext {
 // configurations name the resource itself where they mean self.
 func (s *Scope) ProvisionerContext(p *Provisioner, of addr.Resource, instance Instance, self cty.Value) *hcl.EvalContext {
 	isOwn := func(ref Ref) bool { return ref.Kind == addr.ResourceRef && ref.Resource == of }
-	ctx := s.Context(slices.DeleteFunc(slices.Clone(p.Refs), isOwn))
-	if slices.ContainsFunc(p.Refs, isOwn) {
-		siblings := map[string]cty.Value{}
-		if others, ok := ctx.Variables[of.Type]; ok {
-			siblings = others.AsValueMap()
+	root := s.namesOf(slices.DeleteFunc(slices.Clone(p.Refs), isOwn))
+	for _, ref := range p.Refs {
+		if isOwn(ref) {
+			root.resource(ref).value = Collect(instance.Key.Kind, map[addr.Key]cty.Value{instance.Key: self}, self)
 		}
-		siblings[of.Name] = Collect(instance.Key.Kind, map[addr.Key]cty.Value{instance.Key: self}, self)
-		ctx.Variables[of.Type] = cty.ObjectVal(siblings)
 	}
-	return WithSelf(instance.Context(ctx), self)
+	return WithSelf(instance.Context(s.contextOf(root)), self)
 }
 
 // Eval evaluates an expression that is no part of the program, such as a line
