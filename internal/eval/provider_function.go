@@ -13,6 +13,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/config"
 	"loam/internal/diag"
+	"loam/internal/funcs"
 	"loam/internal/schema"
 )
 
@@ -83,9 +84,7 @@ func (t *Table) bindFunctions(builtin *hcl.EvalContext) {
 		for local, required := range m.RequiredProviders {
 			if offered := t.program.Schemas[required.Source]; offered != nil {
 				for name, signature := range offered.Functions {
-					ctx.Functions[providerPrefix+local+"::"+name] = ProviderFunction(signature, func(args []cty.Value) (cty.Value, error) {
-						return t.Functions.Call(required.Source, name, args)
-					})
+					ctx.Functions[providerPrefix+local+"::"+name] = t.listedFunction(required.Source, name, signature)
 				}
 			}
 		}
@@ -101,6 +100,15 @@ func (t *Table) bindFunctions(builtin *hcl.EvalContext) {
 			return t.Functions.CallConfigured(call.provider, call.name, args)
 		})
 	}
+}
+
+// listedFunction is one that a provider's schema lists. The errors of the built-in provider's quote parts of their arguments.
+func (t *Table) listedFunction(source addr.Provider, name string, signature *schema.Function) function.Function {
+	fn := ProviderFunction(signature, func(args []cty.Value) (cty.Value, error) { return t.Functions.Call(source, name, args) })
+	if source == addr.Builtin {
+		return funcs.Guard(fn)
+	}
+	return fn
 }
 
 // ProviderFunction wraps call, which gets arguments without marks, in the checks of a signature.

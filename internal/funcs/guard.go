@@ -15,6 +15,9 @@ var (
 	errUndefined = errors.New("the result is not defined for these arguments")
 )
 
+// Guard gives a function from outside the table the care for secrets and limits that those in it have.
+func Guard(fn function.Function) function.Function { return guard(fn, nil) }
+
 // guard makes the errors of fn fit to show. Libraries quote their arguments in
 // errors, and panic on some numbers, such as the logarithm of a negative one.
 // It also holds arguments and results to the limits. The forecast may be nil.
