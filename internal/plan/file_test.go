@@ -59,10 +59,10 @@ func sampleFile() *File {
 		},
 		Plan: &Plan{
 			Options: Options{
-				Mode: Destroy, SkipRefresh: true, AllowDeferral: true, Replace: []addr.Instance{instance(0)},
+				Mode: Destroy, SkipRefresh: true, RefreshChanged: true, AllowDeferral: true, Replace: []addr.Instance{instance(0)},
 				Targets: []addr.Target{{Module: instance(0).Module}}, Excludes: []addr.Target{{Resource: instance(0).Resource}},
 			},
-			Timestamp: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Errored: true,
+			Timestamp: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Errored: true, Unread: 3,
 			Variables: map[string]cty.Value{"v": before}, Ephemeral: []string{"token"},
 			Deferred: map[addr.ConfigResource]DeferralReason{instance(0).Config(): DeferredProvider},
 			Held:     []addr.Object{{Instance: instance(3), Deposed: "00000002"}},
@@ -70,7 +70,7 @@ func sampleFile() *File {
 			Changes: []*Change{{
 				Addr: addr.Object{Instance: instance(0), Deposed: "00000001"}, Previous: instance(1), Provider: provider,
 				Action: CreateThenDelete, Reason: ReplaceByRequest, Before: Value{before, paths[1:]}, After: Value{after, paths},
-				ReplacePaths: paths[:1], Private: []byte{0, 255}, Import: &Import{"x-1", before, "resource {}"},
+				SchemaOnly: paths[1:], ReplacePaths: paths[:1], Private: []byte{0, 255}, Import: &Import{"x-1", before, "resource {}"},
 			}},
 			Drift: []*Change{{
 				Addr: instance(2).Current(), Previous: instance(2), Provider: provider,
@@ -97,13 +97,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func checkIsSample(t *testing.T, data []byte) {
+func checkHolds(t *testing.T, data []byte, want *File) {
 	t.Helper()
 	got, err := DecodeFile(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	difference := cmp.Diff(sampleFile(), got,
+	difference := cmp.Diff(want, got,
 		cmp.Comparer(func(a, b cty.Value) bool { return a.Type() == cty.NilType && b.Type() == cty.NilType || a.RawEquals(b) }),
 		cmp.Comparer(func(a, b Value) bool {
 			return a.RawEquals(b.Value) && slices.EqualFunc(a.Sensitive, b.Sensitive, cty.Path.Equals)
@@ -118,7 +118,7 @@ func checkIsSample(t *testing.T, data []byte) {
 }
 
 func TestAFileKeepsEveryPartOfAPlan(t *testing.T) {
-	checkIsSample(t, must(sampleFile().Encode()))
+	checkHolds(t, must(sampleFile().Encode()), sampleFile())
 }
 
 // A field that the sample lacks could be lost by the file without any test noticing.
@@ -135,12 +135,15 @@ func TestTheSampleHasEveryField(t *testing.T) {
 
 func TestAFileOfFormat1StillOpens(t *testing.T) {
 	const fixture = "testdata/v1.plan"
+	// The first files of this format lack these fields.
+	want := sampleFile()
+	want.Plan.RefreshChanged, want.Plan.Unread, want.Plan.Changes[0].SchemaOnly = false, 0, nil
 	if *writeFixture {
-		if err := os.WriteFile(fixture, must(sampleFile().Encode()), 0o600); err != nil {
+		if err := os.WriteFile(fixture, must(want.Encode()), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	checkIsSample(t, must(os.ReadFile(fixture)))
+	checkHolds(t, must(os.ReadFile(fixture)), want)
 }
 
 func membersOf(data []byte) map[string][]byte {
@@ -185,7 +188,7 @@ func TestAFlippedBitIsNoticedOrHarmless(t *testing.T) {
 		data := bytes.Clone(whole)
 		data[i] ^= 4
 		if _, err := DecodeFile(data); err == nil {
-			checkIsSample(t, data)
+			checkHolds(t, data, sampleFile())
 		}
 	}
 }
