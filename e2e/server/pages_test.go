@@ -277,4 +277,8 @@ func BenchmarkLargePlan(t *testing.B) {
 		b.sees(c[2])
 		b.inspect("large-" + c[0])
 	}
+	b.open("/app/default/large/runs/" + planner.runID())
+	b.unfold("module.service[49]")
+	b.unfold("terraform_data.part[99]")
+	b.sees("module.service[49].terraform_data.part[99] will be updated")
 }

@@ -51,11 +51,12 @@ func tallies(counts map[string]int) (all []tally) {
 // changeRow is a folded change. Its Link leads to the details.
 type changeRow struct{ Verb, Address, Hint, Link string }
 
+// module has in its page only the Rows that are unfolded, since thousands would slow the browser. Link leads to the others.
 type module struct {
 	Name       string
 	Tallies    []tally
 	Rows, More []changeRow
-	Open       bool
+	Link       string
 }
 
 // changeList is the changes of a plan, or between two states, by module and with the gravest first.
@@ -65,7 +66,7 @@ type changeList struct {
 }
 
 // foldChanges has describe give all of a row but its address, or nothing for a change that is not shown.
-func foldChanges(changes []*plan.Change, describe func(position int, c *plan.Change) changeRow) changeList {
+func (v *visit) foldChanges(changes []*plan.Change, describe func(position int, c *plan.Change) changeRow) changeList {
 	var modules []module
 	positions, total := map[addr.ModuleInstance]int{}, map[string]int{}
 	for i, c := range changes {
@@ -86,8 +87,15 @@ func foldChanges(changes []*plan.Change, describe func(position int, c *plan.Cha
 		modules[i].arrange()
 	}
 	slices.SortStableFunc(modules, func(a, b module) int { return graverRow(a.Rows[0], b.Rows[0]) })
-	for i, rows := 0, 0; i < len(modules) && rows < rowsUnfolded; i++ {
-		modules[i].Open, rows = true, rows+len(modules[i].Rows)
+	room := rowsUnfolded
+	for i := range modules {
+		m, query := &modules[i], v.r.URL.Query()
+		cut := min(len(m.Rows), rowsShown)
+		if room <= 0 {
+			cut = 0
+		}
+		query.Set("module", strconv.Itoa(i))
+		m.Rows, m.More, m.Link, room = m.Rows[:cut], m.Rows[cut:], "?"+query.Encode(), room-cut
 	}
 	return changeList{tallies(total), modules}
 }
@@ -100,8 +108,18 @@ func (m *module) arrange() {
 	for _, row := range m.Rows {
 		counts[row.Verb]++
 	}
-	cut := min(len(m.Rows), rowsShown)
-	m.Tallies, m.Rows, m.More = tallies(counts), m.Rows[:cut], m.Rows[cut:]
+	m.Tallies = tallies(counts)
+}
+
+// wantsModule reports whether the request is for a module's Link.
+func (v *visit) wantsModule() bool { return v.query("module") != "" }
+
+func (v *visit) showModule(list changeList) error {
+	i, err := strconv.Atoi(v.query("module"))
+	if err != nil || i < 0 || i >= len(list.Modules) {
+		return store.ErrNotFound
+	}
+	return v.show("module", "More changes", list.Modules[i])
 }
 
 // changeDetail is the page of one change, which the script also loads into its row.

@@ -161,6 +161,9 @@ func (s *Site) showRun(v *visit, p *runPage) (err error) {
 	} else if err != nil && !fault.NotFound.Is(err) { // A plan that fails may leave nothing but its log.
 		return err
 	}
+	if p.Plan != nil && v.wantsModule() {
+		return v.showModule(p.Plan.changeList)
+	}
 	for _, phase := range phases {
 		log, err := s.logTail(v, p.Run, phase)
 		if err != nil {

@@ -51,7 +51,7 @@ func (s *Site) viewPlan(v *visit, r *run.Run) (*planView, error) {
 		return nil, err
 	}
 	causes := readCauses(why)
-	changes := foldChanges(p.Changes, func(position int, c *plan.Change) changeRow {
+	changes := v.foldChanges(p.Changes, func(position int, c *plan.Change) changeRow {
 		if !diff.IsShown(c) {
 			return changeRow{}
 		}

@@ -25,9 +25,11 @@ func TestAPlanIsFoldedByModuleWithTheGravestFirst(t *testing.T) {
 	id, page := w.planned(outcome)
 	w.admin.get(page).says(
 		"Needs approval", "1 to destroy", "1 to replace", "51 to update", "1 to create",
-		"module.z", "destroy fruit_crate.zapped", "replace fruit_crate.swapped", "fruit_crate.a[0]", "32 more", "fruit_crate.a[49]",
+		"module.z", "destroy fruit_crate.zapped", "replace fruit_crate.swapped", "fruit_crate.a[0]", "32 more",
 		"module.a", "fruit_crate.grown size ← var.n may have changed", "Root module", "fruit_crate.new", "1 object changed outside",
-	)
+	).lacks("fruit_crate.a[18]")
+	w.admin.get(page+"?module=0").says("fruit_crate.a[18]", "fruit_crate.a[49]").lacks("fruit_crate.a[17]")
+	w.admin.get(page + "?module=3").is(http.StatusNotFound)
 	w.admin.get("/runs/"+id+"/changes/1").says("will be updated in-place", "size = 1 -> 2", "Why", "local.n", "var.n may have changed 1 → 2", "cause: variable", "(see above)")
 	w.admin.get("/runs/"+id+"/drift").says("fruit_crate.drifted has changed", "size = 1 -> 2")
 }

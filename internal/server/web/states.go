@@ -136,9 +136,12 @@ func (s *Site) showState(v *visit, c comparison) error {
 	}{comparison: c, Current: current, Encrypted: c.difference == nil}
 	if !p.Encrypted {
 		p.Outputs = screen(c.difference.Outputs())
-		p.Changes = foldChanges(c.difference.Plan.Changes, func(position int, change *plan.Change) changeRow {
+		p.Changes = v.foldChanges(c.difference.Plan.Changes, func(position int, change *plan.Change) changeRow {
 			return changeRow{Verb: differences[change.Action], Link: c.link(v, "/"+strconv.Itoa(position))}
 		})
+	}
+	if v.wantsModule() {
+		return v.showModule(p.Changes)
 	}
 	return v.show("state", "Serial "+strconv.FormatInt(c.To.Serial, 10)+" of "+c.Name, p)
 }

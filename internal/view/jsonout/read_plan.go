@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
@@ -28,7 +30,7 @@ func ReadRedactedPlan(data []byte) (*plan.Plan, hcl.Diagnostics) {
 // the wanted positions. These count through the plan's Changes, and then on through its Drift.
 func SkimRedactedPlan(data []byte, wanted func(position int) bool) (*plan.Plan, hcl.Diagnostics) {
 	var doc redactedDocument
-	err := json.Unmarshal(data, &doc)
+	err := jsonv2.Unmarshal(data, &doc, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	p := &plan.Plan{Schemas: schema.Set{}}
 	if err == nil {
 		err = doc.readInto(p, wanted)

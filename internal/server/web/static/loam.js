@@ -7,7 +7,7 @@ async function load(address) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-// A folded change holds a link to its own page, which gives way to that page's detail.
+// A folded change or module holds a link to its own page, which gives way to that page's detail.
 document.addEventListener("toggle", async ({ target }) => {
   const link = target.open && target.querySelector(":scope > .detail > a");
   if (!link) return;
