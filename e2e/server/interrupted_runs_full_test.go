@@ -126,7 +126,7 @@ func TestTheNextRunFoldsTheEncryptedJournalOfAKilledServer(t *testing.T) {
 	release := s.awaitCall(t, "a")
 	s.kill()
 
-	s = s.site.serve("--run-silence", "10s")
+	s = s.serve("--run-silence", "10s")
 	s.awaitRun(id, tfe.RunErrored)
 	release()
 	s.settle(w)

@@ -156,7 +156,7 @@ func TestPausedApplyDoesNotOverwriteItsSuccessor(t *testing.T) {
 
 func TestApplyOutlivesAServerThatWasDownLongerThanItsLease(t *testing.T) {
 	m := startApply(t, "")
-	m.process.kill()
+	m.kill()
 	time.Sleep(shortLease + time.Second)
 	m.server = m.serve("--listen", m.host, "--lease", "1m")
 	m.elsewhere().run("plan").exits(1, "Error acquiring the state lock")
@@ -166,7 +166,7 @@ func TestApplyOutlivesAServerThatWasDownLongerThanItsLease(t *testing.T) {
 
 func TestApplyThatCannotReachItsServerStartsNoMore(t *testing.T) {
 	m := startApply(t, "")
-	m.process.kill()
+	m.kill()
 	m.finish()
 	m.apply.exits(1, "cannot be sent", "No work is lost")
 	m.wantLedger(t, "create first-1", "create second-1")

@@ -90,16 +90,16 @@ func (s *server) workspace(name, mode string) *tfe.Workspace {
 }
 
 // awaitRun waits until a run has a status.
-func (s *server) awaitRun(id string, status tfe.RunStatus) (r *tfe.Run) {
+func (s *server) awaitRun(id string, status tfe.RunStatus) {
 	s.t.Helper()
 	over := []tfe.RunStatus{tfe.RunApplied, tfe.RunPlannedAndFinished, tfe.RunErrored, tfe.RunCanceled, tfe.RunDiscarded}
 	eventually(s.t, "the status "+string(status), func() bool {
-		if r = must(s.api.Runs.Read(s.t.Context(), id))(s.t); r.Status != status && slices.Contains(over, r.Status) {
+		r := must(s.api.Runs.Read(s.t.Context(), id))(s.t)
+		if r.Status != status && slices.Contains(over, r.Status) {
 			s.t.Fatalf("the run is %s, not %s\n%s%s", r.Status, status, s.planLog(id), s.applyLog(id))
 		}
 		return r.Status == status
 	})
-	return r
 }
 
 // The blocks by which a folder can use a workspace of the TFE API.

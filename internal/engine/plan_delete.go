@@ -50,8 +50,9 @@ func (p *planner) planOrphan(r *eval.Resource, b *block, e *entry) bool {
 
 // clientOfOrphan takes the key of a provider instance from the module's call, if the object was stored without one.
 func (p *planner) clientOfOrphan(b *block, e *entry) (*client, bool) {
-	at, ok := p.providerOf(e), true
+	at := p.providerOf(e)
 	if b != nil && b.KeyCall != nil && at.Key == addr.NoKey {
+		var ok bool
 		if at.Key, ok = p.providerKey(&instance{block: b}); !ok {
 			return nil, false
 		}

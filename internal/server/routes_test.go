@@ -86,8 +86,8 @@ func (w walker) callers() map[string]caller {
 		id, _ := w.Member(t, "owner-of-"+organization, owners)
 		return w.Issue(t, auth.Token{OwnerID: id})
 	}
-	runIn := func(organization, name string, applies bool) string {
-		return w.Issue(t, auth.Token{OwnerID: "run-other", WorkspaceID: must(w.Admin.Workspaces.Read(ctx, organization, name))(t).ID, Applies: applies})
+	runIn := func(organization, name string) string {
+		return w.Issue(t, auth.Token{OwnerID: "run-other", WorkspaceID: must(w.Admin.Workspaces.Read(ctx, organization, name))(t).ID, Applies: true})
 	}
 	must(w.Accounts.CreateOrganization(ctx, auth.System, "other", ""))(t)
 	foreign := workspace.Defaults("app")
@@ -100,11 +100,11 @@ func (w walker) callers() map[string]caller {
 	manager := slices.Concat(admin, []right{readingAll, managingAll})
 	return map[string]caller{
 		"the owner of another organization":   {owner("other"), nil},
-		"a run in another organization":       {runIn("other", "app", true), nil},
-		"a run in another workspace":          {runIn(org, "crashed", true), run[:1]},
-		"a run with which outputs are shared": {runIn(org, "consumer", true), run[:2]},
+		"a run in another organization":       {runIn("other", "app"), nil},
+		"a run in another workspace":          {runIn(org, "crashed"), run[:1]},
+		"a run with which outputs are shared": {runIn(org, "consumer"), run[:2]},
 		"the plan of the run with the lock":   {w.Issue(t, auth.Token{OwnerID: w.names.Replace("{run}"), WorkspaceID: app}), run},
-		"an apply without the lock":           {runIn(org, "app", true), run},
+		"an apply without the lock":           {runIn(org, "app"), run},
 		"a team without rights":               {team("none", auth.Access{}), member},
 		"the admin of another workspace":      {w.TokenWith(t, must(w.Admin.Workspaces.Read(ctx, org, "consumer"))(t).ID, workspace.Admin), member},
 		"ann, a reader":                       {annsToken, slices.Concat(reader, []right{beingAnn})},

@@ -65,7 +65,7 @@ func sameDeclaration(t *testing.T, a, b *declaration) bool {
 		if err != nil {
 			t.Error(err)
 		}
-		return fmt.Sprint(d.plansDeletes, d.schemaOptional, d.moves, data)
+		return fmt.Sprint(d.plansDeletes, d.schemaOptional, d.moves, string(data))
 	}
 	return a != nil && b != nil && encode(a) == encode(b)
 }

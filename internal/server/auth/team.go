@@ -28,7 +28,10 @@ type Access struct {
 	OverridePolicies bool `db:"override_policies" json:"manage-policy-overrides"`
 }
 
-func (t *Team) standing() string { return fmt.Sprintf("%s: %+v", t.Name, t.Access) }
+func (t *Team) standing() string {
+	return fmt.Sprintf("%s, reads workspaces: %t, manages them: %t, manages policies: %t, overrides them: %t",
+		t.Name, t.ReadWorkspaces, t.ManageWorkspaces, t.ManagePolicies, t.OverridePolicies)
+}
 
 // CreateTeam makes a team with no members.
 func (s *Service) CreateTeam(ctx context.Context, who *Subject, organization, name string, access Access) (*Team, error) {

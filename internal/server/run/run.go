@@ -120,9 +120,9 @@ type Event struct {
 	Comment string `json:"comment,omitzero"`
 }
 
-// Path is where a run's page is.
+// Path is where a run's page is. Clients make it up themselves, so it is not below the workspace's.
 func (r *Run) Path(w *workspace.Workspace) string {
-	return w.Path() + "/runs/" + r.ID
+	return "/app/" + w.Organization + "/" + w.Name + "/runs/" + r.ID
 }
 
 // Had reports whether the run has ever had a status.

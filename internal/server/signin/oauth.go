@@ -17,10 +17,11 @@ import (
 
 // What discovery offers as login.v1.
 const (
-	ClientID            = "terraform-cli"
-	AuthorizePath       = "/oauth/authorize"
-	TokenPath           = "/oauth/token"
-	FirstPort, LastPort = 10000, 10010
+	ClientID      = "terraform-cli"
+	AuthorizePath = "/oauth/authorize"
+	TokenPath     = "/oauth/token"
+	FirstPort     = 10000
+	LastPort      = 10010
 )
 
 const (

@@ -58,7 +58,7 @@ func TestEveryRoute(t *testing.T) {
 			continue
 		}
 		// An outsider does not learn what exists. What is only for the server's administrators is no secret.
-		if a := try(outsider); a.StatusCode != http.StatusNotFound && !(a.StatusCode == http.StatusForbidden && strings.Contains(a.text(), "administrator")) {
+		if a := try(outsider); a.StatusCode != http.StatusNotFound && (a.StatusCode != http.StatusForbidden || !strings.Contains(a.text(), "administrator")) {
 			t.Errorf("%s gives an outsider %d: %s", route.Pattern, a.StatusCode, a.text())
 		}
 		restricted := method == http.MethodPost || regexp.MustCompile(`settings|audit|variable-sets`).MatchString(path)

@@ -50,12 +50,12 @@ func (r runRow) Title() string {
 // Operation says what the run does.
 func (r runRow) Operation() string {
 	what := "Plan and apply"
-	switch {
-	case r.Kind == run.Drift:
+	switch r.Kind {
+	case run.Drift:
 		return "Drift check"
-	case r.Kind == run.Speculative:
+	case run.Speculative:
 		what = "Plan only"
-	case r.Kind == run.Saved:
+	case run.Saved:
 		what = "Saved plan"
 	}
 	switch {

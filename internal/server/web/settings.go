@@ -59,7 +59,7 @@ func (s *Site) saveSettings(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.then(nil, workspacePath(w))
+	return v.then(nil, w.Path())
 }
 
 func (s *Site) saveAccess(v *visit) (err error) {

@@ -11,10 +11,6 @@ import (
 // workspacePattern is a workspace's page. Those below it follow "/-/", which keeps them apart from /app/ORG/NAME/runs/ID.
 const workspacePattern = "/app/{org}/workspaces/{name}"
 
-func workspacePath(w *workspace.Workspace) string {
-	return organizationPath(w.Organization) + "/workspaces/" + w.Name
-}
-
 func (s *Site) workspaceRoutes() []Route {
 	const form = "POST /workspaces/{workspace}/"
 	return []Route{
@@ -59,7 +55,7 @@ type place struct {
 }
 
 func (v *visit) place(w *workspace.Workspace) place {
-	path := workspacePath(w)
+	path := w.Path()
 	tabs := []tab{{Name: "Runs", Path: path}, {Name: "States", Path: path + "/-/states"}, {Name: "Variables", Path: path + "/-/variables"}}
 	if w.Level >= workspace.Admin {
 		tabs = append(tabs, tab{Name: "Settings", Path: path + "/-/settings"})
@@ -123,5 +119,5 @@ func (s *Site) createWorkspace(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.then(nil, workspacePath(w))
+	return v.then(nil, w.Path())
 }

@@ -79,7 +79,7 @@ const (
 )
 
 // Path is where a workspace's page is.
-func (w *Workspace) Path() string { return "/app/" + w.Organization + "/" + w.Name }
+func (w *Workspace) Path() string { return "/app/" + w.Organization + "/workspaces/" + w.Name }
 
 // Defaults is the settings of a new workspace.
 func Defaults(name string) Settings {
