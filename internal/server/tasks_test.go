@@ -52,7 +52,8 @@ func TestATaskIsAskedAtEachOfItsStages(t *testing.T) {
 	id := b.create(tfe.RunCreateOptions{Message: new("hello")})
 	q := h.asked()
 	if q.PayloadVersion != 1 || q.Stage != "pre_plan" || q.RunID != id || q.RunMessage != "hello" || q.WorkspaceName != "app" ||
-		q.RunAppURL != b.HTTP.URL+"/app/default/app/runs/"+id || q.TaskResultEnforcementLevel != "mandatory" || q.PlanJSONAPIURL != "" {
+		q.RunAppURL != b.HTTP.URL+"/app/default/app/runs/"+id || q.WorkspaceAppURL != b.HTTP.URL+"/app/default/workspaces/app" ||
+		q.TaskResultEnforcementLevel != "mandatory" || q.PlanJSONAPIURL != "" {
 		t.Errorf("got %+v", q)
 	}
 	if got := b.fetchAsTask(q, q.ConfigurationVersionDownloadURL, http.StatusOK); !bytes.Equal(got, servertest.Archive(t, map[string]string{"main.tf": ""})) {
