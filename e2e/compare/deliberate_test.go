@@ -57,6 +57,8 @@ func (t trial) reasonFor(d difference) string {
 		return "skipped changes"
 	case applied && t.keepsMovedOrphan():
 		return "orphan of a move"
+	case d.path[0] == "exits" && t.uses("-refresh-only") && slices.Equal(t.tofu.Exits, []int{0, 0, 0}):
+		return when(strings.Contains(t.tofu.Diff, "has moved to") && slices.Equal(t.loam.Exits, []int{2, 0, 0}), "exit after a move")
 	case d.path[0] == "exits":
 		return when(t.uses("-refresh-only", "-destroy") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0}), "exit without changes")
 	case d.path[0] == "diff":

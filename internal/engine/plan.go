@@ -201,6 +201,9 @@ func (p *planner) finish() *plan.Plan {
 	byAddress := func(a, b *plan.Change) int { return a.Addr.Compare(b.Addr) }
 	result := p.result
 	result.Changes = slices.SortedFunc(maps.Values(p.changes), byAddress)
+	if p.selection.partial() && result.Mode != plan.Destroy {
+		p.noteUnreadMoves()
+	}
 	slices.SortFunc(result.Drift, byAddress)
 	slices.SortFunc(result.Outputs, func(a, b *plan.OutputChange) int { return cmp.Compare(a.Name, b.Name) })
 	result.Checks = p.table.Checks.Results()

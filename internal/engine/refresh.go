@@ -189,6 +189,25 @@ func (p *planner) noteDrift(e *entry, c *client, stored object) {
 	}
 }
 
+// noteUnreadMoves records the moves of objects that a partial plan leaves out: the state takes those all the same.
+func (p *planner) noteUnreadMoves() {
+	for _, e := range p.entries {
+		if e.loaded || e.previous == e.at.Instance || e.at.Mode != addr.Managed || e.at.Deposed != "" {
+			continue
+		}
+		shape := p.program.Schemas.Resource(e.record.Provider.Provider, e.at.Resource)
+		if shape == nil {
+			continue
+		}
+		if stored, err := decode(e.at.Type, shape, e.record); err == nil {
+			p.result.Drift = append(p.result.Drift, &plan.Change{
+				Addr: e.at, Previous: e.previous, Provider: e.record.Provider,
+				Action: plan.NoOp, Before: stored.planValue(), After: stored.planValue(),
+			})
+		}
+	}
+}
+
 // gainsSecrets reports whether the state lacks marks that the object's schema asks for, which counts as drift.
 func gainsSecrets(record *state.Object, current object) bool {
 	return len(mark.Union(record.Sensitive, current.Sensitive)) > len(record.Sensitive)
