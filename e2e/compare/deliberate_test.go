@@ -51,6 +51,8 @@ func (t trial) reasonFor(d difference) string {
 		return "implied move"
 	case t.uses("-destroy") && t.fails() && len(t.loam.Ledger) == 0 && inProvider.MatchString(t.tofu.Errors) && inProvider.MatchString(t.loam.Errors):
 		return "destroy without a provider"
+	case d.path[0] == "exits" && t.onlyTofuSays("Failed to marshal plan") && len(t.loam.Exits) == 3:
+		return when(slices.Equal(t.tofu.Exits, []int{t.loam.Exits[0], 1, t.loam.Exits[2]}), "JSON plan after a change of type")
 	case breaksDown && (applied || t.Direct):
 		return "crash or cycle"
 	case applied && t.isPartial() && (t.skipsChanges() || t.skipsResource(d)):
@@ -58,7 +60,7 @@ func (t trial) reasonFor(d difference) string {
 	case applied && t.keepsMovedOrphan():
 		return "orphan of a move"
 	case d.path[0] == "exits" && t.uses("-refresh-only") && slices.Equal(t.tofu.Exits, []int{0, 0, 0}):
-		return when(strings.Contains(t.tofu.Diff, "has moved to") && slices.Equal(t.loam.Exits, []int{2, 0, 0}), "exit after a move")
+		return when(strings.Contains(t.loam.Diff, "moved ") && slices.Equal(t.loam.Exits, []int{2, 0, 0}), "exit after a move")
 	case d.path[0] == "exits":
 		return when(t.uses("-refresh-only", "-destroy") && strings.Contains(t.tofu.Diff, "No changes.") && slices.Equal(t.loam.Exits, []int{0, 0, 0}), "exit without changes")
 	case d.path[0] == "diff":

@@ -104,7 +104,7 @@ func (t trial) compareOrder(differ func(path []string, tofu, loam any)) {
 			replaces := a.module == b.module && a.resource == b.resource && a.key == b.key && deletesA != deletesB
 			// OpenTofu leaves to chance some orders that are beyond doubt, such as those of deposed objects.
 			follows := b.dependsOn(a) && !b.deposed && (!deletesA || !deletesB) || a.dependsOn(b) && (deletesA || deletesB)
-			if t.uses("-refresh") && deletesA != deletesB { // Then a delete knows nothing of a new dependency.
+			if (t.uses("-refresh") || t.has("import {")) && deletesA != deletesB { // Then a delete may not know of a new dependency.
 				follows = follows && t.wasStored(a, b)
 			}
 			at := slices.Index(t.loam.Ledger, second)
