@@ -107,6 +107,7 @@ func lifeOfAWorkspace(t *testing.T, s *server, engine, block string) {
 	f.write("main.tf", source("three", fmt.Sprintf("wait_for = %q", name)))
 	cancelled := f.run("apply", "-auto-approve")
 	release := s.awaitCall(t, name)
+	cancelled.await("Modifying") // A stock client that is still reading the plan would exit without a word.
 	check(t, s.api.Runs.Cancel(t.Context(), cancelled.runID(), tfe.RunCancelOptions{}))
 	cancelled.exits(1, "cancelled by admin")
 	s.awaitRun(cancelled.runID(), tfe.RunCanceled)
