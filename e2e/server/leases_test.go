@@ -63,7 +63,11 @@ func (m *midApply) elsewhere() *folder { return m.laptop(m.t, "loam", cloudBlock
 
 // vanish kills the apply and its provider, so that the call in flight never takes effect.
 func (m *midApply) vanish() {
-	waiting := string(must(os.ReadFile(filepath.Join(m.cloud, "second.waiting")))(m.t))
+	var waiting string
+	eventually(m.t, "the provider's process ID", func() bool {
+		waiting = string(must(os.ReadFile(filepath.Join(m.cloud, "second.waiting")))(m.t))
+		return strings.HasSuffix(waiting, "\n")
+	})
 	m.apply.signal(syscall.SIGSTOP)
 	check(m.t, syscall.Kill(must(strconv.Atoi(strings.TrimSpace(waiting)))(m.t), syscall.SIGKILL))
 	m.apply.kill()

@@ -41,9 +41,10 @@ var build = sync.OnceValue(func() error {
 	if err := filepath.Walk("../../internal", func(_ string, _ os.FileInfo, err error) error { return err }); err != nil {
 		return err
 	}
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin+"/",
-		"../../cmd/loam", "../../cmd/loam-server", "../../internal/testprovider").CombinedOutput()
-	if err != nil {
+	compile := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin+"/",
+		"../../cmd/loam", "../../cmd/loam-server", "../../internal/testprovider")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release, so that they load no library
+	if out, err := compile.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	for _, host := range []string{addr.DefaultHost, "registry.terraform.io"} {

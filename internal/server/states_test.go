@@ -121,7 +121,11 @@ func TestStateIsStoredUntouchedAndSealed(t *testing.T) {
 	check(t, b.lock(b.Admin))
 	data := stateText(1, "one")
 	var interval string
-	ctx := tfe.ContextWithResponseHeaderHook(t.Context(), func(_ int, h http.Header) { interval += h.Get("X-Terraform-Snapshot-Interval") })
+	ctx := tfe.ContextWithResponseHeaderHook(t.Context(), func(_ int, h http.Header) {
+		if given := h.Get("X-Terraform-Snapshot-Interval"); given != "" { // The two uploads, which go at once, have none.
+			interval = given
+		}
+	})
 	v := must(b.Admin.StateVersions.Upload(ctx, b.id, tfe.StateVersionUploadOptions{
 		StateVersionCreateOptions: announce(1, data), RawState: data, RawJSONState: []byte(`{"values":"inner-secret"}`),
 	}))(t)
