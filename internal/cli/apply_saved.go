@@ -58,9 +58,10 @@ func (a *app) applySaved(ctx context.Context, path string) hcl.Diagnostics {
 
 // checkProviders refuses a plan that was made with other providers than those that would apply it.
 func (w *workdir) checkProviders(planned map[string]plan.Package) (diags hcl.Diagnostics) {
+	installed := w.running.installed()
 	for _, source := range slices.Sorted(maps.Keys(planned)) {
 		was := planned[source]
-		if is, used := w.running.packages[source]; used && !w.samePackage(source, was, is) {
+		if is, used := installed[source]; used && !w.samePackage(source, was, is) {
 			diags = append(diags, diag.Errorf(diag.Nowhere, "The plan is for another provider version",
 				"It was made with %s %s, but this folder has %s. Use the lock file that the plan was made with, or plan again.",
 				source, describePackage(was), describePackage(is))...)

@@ -21,7 +21,7 @@ func (a *app) savePlan(ctx context.Context, p *plan.Plan, tree *config.Tree, pat
 	store, _ := a.dir.store(ctx)
 	workspace, _ := a.dir.workspace()
 	ciphers, _ := a.dir.ciphers(ctx)
-	file, diags := plan.NewFile(p, tree, plan.Origin{Workspace: workspace, Backend: plan.Backend(store.Identity), Providers: a.dir.running.packages})
+	file, diags := plan.NewFile(p, tree, plan.Origin{Workspace: workspace, Backend: plan.Backend(store.Identity), Providers: a.dir.running.installed()})
 	data, err := file.Encode()
 	if err == nil {
 		data, err = ciphers.Plan.Seal(data)

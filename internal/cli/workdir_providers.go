@@ -24,12 +24,22 @@ import (
 
 // runningProviders holds the factories made so far.
 type runningProviders struct {
+	// mu is needed because a backend may ask for schemas whenever it saves a state, as in a recovery beside loading.
+	mu        sync.Mutex
 	factories provider.Factories
 	// packages identifies the installed ones among them, as a plan file does.
 	packages map[string]plan.Package
 }
 
+func (r *runningProviders) installed() map[string]plan.Package {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.packages)
+}
+
 func (r *runningProviders) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	var group sync.WaitGroup
 	for _, factory := range r.factories {
 		group.Go(factory.Close)
@@ -70,6 +80,8 @@ func withResolvedProviders(tree *config.Tree, s *state.State) *state.State {
 // factories returns the required providers: built in, reattached, overridden or
 // installed. It starts none. After an error it returns those that are in order.
 func (w *workdir) factories(ctx context.Context, required providers.Requirements) (provider.Factories, hcl.Diagnostics) {
+	w.running.mu.Lock()
+	defer w.running.mu.Unlock()
 	diags := w.findProviders(ctx, required)
 	factories := maps.Clone(w.running.factories)
 	maps.DeleteFunc(factories, func(p addr.Provider, _ provider.Factory) bool {
@@ -79,13 +91,15 @@ func (w *workdir) factories(ctx context.Context, required providers.Requirements
 	return factories, diags
 }
 
+// findProviders needs w.running.mu held.
 func (w *workdir) findProviders(ctx context.Context, required providers.Requirements) hcl.Diagnostics {
 	if w.running.factories == nil {
 		reattached, err := plugin.Reattached()
 		if err != nil {
 			return diag.FromError("Invalid TF_REATTACH_PROVIDERS", err)
 		}
-		w.running = runningProviders{provider.Factories{addr.Builtin: builtin.New(w.remoteState(ctx), backenddir.CheckSettings)}, map[string]plan.Package{}}
+		w.running.factories = provider.Factories{addr.Builtin: builtin.New(w.remoteState(ctx), backenddir.CheckSettings)}
+		w.running.packages = map[string]plan.Package{}
 		maps.Copy(w.running.factories, reattached)
 	}
 	missing := maps.Clone(required)
