@@ -18,6 +18,7 @@ import (
 	"loam/internal/server/run"
 	"loam/internal/server/run/worker"
 	"loam/internal/server/statestore"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
 	"loam/internal/server/workspace/variable"
@@ -76,6 +77,7 @@ func New(db *store.DB, config Config) *Server {
 	s.Runs = run.New(db, s.Accounts, s.Workspaces)
 	s.Workspaces.Queue = s.Runs
 	s.addChecks()
+	s.Connections = &connection.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces, Outbound: outbound.New(config.AllowOutbound), URL: config.URL}
 
 	s.States = statestore.New(&statestore.Config{
 		DB: db, Masks: s.masks, Workspaces: s.Workspaces, Runs: s.Runs, Log: config.Log,

@@ -31,6 +31,7 @@ type Workspace struct {
 	ID           string `db:"id"`
 	Organization string `db:"organization"`
 	Settings
+	VCS
 	CreatedAt store.Time `db:"created_at"`
 	UpdatedAt store.Time `db:"updated_at"`
 
@@ -179,6 +180,7 @@ func (s *Service) Create(ctx context.Context, who *auth.Subject, organization st
 	}
 	now := store.Now()
 	w := &Workspace{ID: store.NewID("ws"), Organization: organization, Settings: settings, CreatedAt: now, UpdatedAt: now, Level: Admin}
+	w.Triggers.V = DefaultTriggers()
 	return w, s.DB.Tx(ctx, func(ctx context.Context) error {
 		if err := auth.ClaimName(ctx, s.DB, "workspaces", organization, w.ID, w.Name); err != nil {
 			return err

@@ -24,6 +24,7 @@ import (
 	"loam/internal/server/run/notify"
 	"loam/internal/server/run/trigger"
 	"loam/internal/server/statestore"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/variable"
 )
@@ -52,6 +53,8 @@ type API struct {
 	Drift         *driftcheck.Service
 	Notifications *notify.Service
 	Triggers      *trigger.Service
+
+	Connections *connection.Service
 
 	States *statestore.Service
 

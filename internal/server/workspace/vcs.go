@@ -1,0 +1,40 @@
+package workspace
+
+import "loam/internal/server/base/store"
+
+// VCS ties a workspace to a repository. Package connection changes it.
+type VCS struct {
+	// RepositoryID is that of a connection.Repository. It is empty unless the workspace is linked to one.
+	RepositoryID string `db:"repository_id"`
+	// Repository repeats what readers of the workspace are shown of it.
+	Repository store.JSON[RepositoryLabel] `db:"repository"`
+	// Branch is the one whose commits are applied. If it is empty, that is the repository's default branch.
+	Branch   string               `db:"branch"`
+	Triggers store.JSON[Triggers] `db:"vcs_triggers"`
+}
+
+// Linked reports whether the workspace takes its configuration from a repository.
+func (v VCS) Linked() bool { return v.RepositoryID != "" }
+
+// RepositoryLabel names a repository, and the connection through which it is reached.
+type RepositoryLabel struct {
+	Name            string `json:"name"`
+	WebURL          string `json:"web_url"`
+	TokenID         string `json:"token_id"`
+	ServiceProvider string `json:"service_provider"`
+}
+
+// Triggers says which commits concern a workspace. The JSON names are those of the API.
+type Triggers struct {
+	// ByFiles is false if every commit concerns the workspace, whatever files it changes.
+	ByFiles bool `json:"file-triggers-enabled"`
+	// Patterns are globs of package doublestar, and Prefixes are folders. Both start at the repository's
+	// top, with or without a slash there. At most one of the two lists has anything in it.
+	Patterns []string `json:"trigger-patterns"`
+	Prefixes []string `json:"trigger-prefixes"`
+	// Speculative plans the pull requests that concern the workspace.
+	Speculative bool `json:"speculative-enabled"`
+}
+
+// DefaultTriggers is those of a new workspace.
+func DefaultTriggers() Triggers { return Triggers{ByFiles: true, Speculative: true} }
