@@ -7,9 +7,12 @@ import (
 
 	tfe "github.com/hashicorp/go-tfe"
 
+	"loam/internal/server/base/audit"
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/workspace"
+	"loam/internal/server/workspace/dependency"
 	"loam/internal/server/workspace/variable"
 	"loam/internal/testing/servertest"
 )
@@ -102,6 +105,8 @@ func populateRuns(b overseen) {
 	b.DoPhase(t, b.checkDrift(), run.PlanPhase, matteringDrift)
 
 	consumer := must(b.Admin.Workspaces.Read(ctx, org, "consumer"))(t)
+	appRun := &auth.Subject{Actor: audit.Actor{ID: applied}, Token: auth.Token{WorkspaceID: b.w.ID}}
+	check(t, dependency.NoteRead(ctx, b.DB, appRun, &workspace.Workspace{ID: consumer.ID}))
 	must(b.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{
 		Name: new("rules"), Kind: tfe.OPA, Policies: []*tfe.Policy{b.policy("passes", tfe.EnforcementMandatory, regoPasses)},
 		Workspaces: []*tfe.Workspace{b.w}, Projects: []*tfe.Project{b.w.Project}, WorkspaceExclusions: []*tfe.Workspace{consumer},

@@ -29,6 +29,9 @@ type Request struct {
 	Variables []Variable
 	// Structured asks for logs of JSON lines, if the workspace allows them.
 	Structured bool
+	// Authors names those who wrote what it plans, such as the author of a commit. Like its creator, they do not count as
+	// approvers. Each is a user's ID, name or email address, in any case, and need not belong to a user.
+	Authors []string
 }
 
 // Variable is set for one run. Its value is HCL source.
@@ -107,6 +110,7 @@ func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Wor
 		Creator: Creator{who.ID, who.Name}, ByWriter: w.Level >= workspace.Write, CreatedAt: now,
 		Status: Pending, PlanStatus: PhasePending, ApplyStatus: PhasePending,
 	}
+	r.Authors.V, r.Approvals.V = append([]string{}, request.Authors...), []Approval{}
 	r.useBaseline(basis, request.Variables)
 	r.History.V = []Event{{Status: Pending, At: now, By: who.Name}}
 	return r, nil

@@ -28,6 +28,9 @@ type Run struct {
 	CreatedAt store.Time `db:"created_at"`
 	// ConfirmerID is that of the user or the team that approved the plan. It is empty after auto-apply.
 	ConfirmerID string `db:"confirmer_id"`
+	// Authors may not approve it, beside its creator. Each is a user's ID, name or email address.
+	Authors   store.JSON[[]string]   `db:"authors"`
+	Approvals store.JSON[[]Approval] `db:"approvals"`
 
 	// Inherits is set if it named no configuration, and so takes the Baseline. InheritedFrom is that baseline's run, if it has one.
 	Inherits      bool   `db:"inherits"`

@@ -24,7 +24,7 @@ func ParseLevel(name string) (Level, error) {
 			return level, nil
 		}
 	}
-	return None, fault.Invalid.Errorf("the access is read, plan, write or admin; %q is not supported", name)
+	return None, fault.Invalid.Errorf("the access is read, plan, approve, write or admin; %q is not supported", name)
 }
 
 // Grants lists those on a workspace, for its administrators.

@@ -20,6 +20,8 @@ const (
 	Read
 	// Plan starts runs, but cannot confirm them.
 	Plan
+	// Approve approves or discards the plans of others, but writes neither states nor variables.
+	Approve
 	// Write applies, locks, and writes states and variables.
 	Write
 	// Admin changes settings and rights, breaks locks, and deletes.
@@ -27,7 +29,7 @@ const (
 )
 
 func (l Level) String() string {
-	return [...]string{"none", "outputs", "read", "plan", "write", "admin"}[l]
+	return [...]string{"none", "outputs", "read", "plan", "approve", "write", "admin"}[l]
 }
 
 func (s *Service) authorize(ctx context.Context, who *auth.Subject, w *Workspace, need Level) (err error) {

@@ -2,6 +2,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -66,6 +67,7 @@ type Settings struct {
 	DriftInterval int  `db:"drift_interval" json:"assessment-interval"`
 	// AutoApplyTriggered is AutoApply for the runs that follow another workspace's apply.
 	AutoApplyTriggered bool `db:"auto_apply_triggered" json:"auto-apply-run-trigger"`
+	Review
 }
 
 // The execution modes.
@@ -110,7 +112,7 @@ func (s Settings) check() error {
 	if s.DriftChecks && s.ExecutionMode != Remote {
 		return fault.Invalid.Errorf("drift checks need plans to run on the server (the execution mode %q)", Remote)
 	}
-	return auth.CheckName("a workspace", s.Name)
+	return cmp.Or(s.checkReview(), auth.CheckName("a workspace", s.Name))
 }
 
 // Get returns a workspace on which the subject has at least the level need.
@@ -191,7 +193,10 @@ func (s *Service) Create(ctx context.Context, who *auth.Subject, organization st
 		if err := s.DB.Insert(ctx, "workspaces", w); err != nil {
 			return err
 		}
-		return s.Audit(ctx, who, w, "workspace.create", w.ID, "")
+		if err := s.Audit(ctx, who, w, "workspace.create", w.ID, ""); err != nil {
+			return err
+		}
+		return s.auditReview(ctx, who, w, Review{})
 	})
 }
 
@@ -210,7 +215,7 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 		if w.ProjectID != before.ProjectID && !who.Has(auth.ManageWorkspaces, w.Organization) {
 			return fault.Forbidden.Errorf("only one who manages the organization's workspaces may move one to another project")
 		}
-		if err := w.check(); err != nil {
+		if err := cmp.Or(w.checkWeakening(who, before.Review), w.check()); err != nil {
 			return err
 		}
 		if w.Name != before.Name {
@@ -224,7 +229,10 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 		if err := s.Save(ctx, w); err != nil {
 			return err
 		}
-		return s.Audit(ctx, who, w, "workspace.update", w.ID, "")
+		if err := s.Audit(ctx, who, w, "workspace.update", w.ID, ""); err != nil {
+			return err
+		}
+		return s.auditReview(ctx, who, w, before.Review)
 	})
 	return updated, err
 }

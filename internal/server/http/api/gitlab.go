@@ -18,7 +18,7 @@ const gitLabState = " /api/v4/projects/{org}/terraform/state/{name}"
 func (a *stateHandlers) gitLabRoutes() []Route {
 	lock, unlock := a.madeIfMissing(a.lockGitLab), inWorkspace(workspace.Write, a.unlockGitLab)
 	return []Route{
-		{Pattern: "GET" + gitLabState, handle: inWorkspace(workspace.Outputs, a.readGitLab)},
+		{Pattern: "GET" + gitLabState, handle: asStateReader(a.readGitLab)},
 		{Pattern: "POST" + gitLabState, handle: a.madeIfMissing(a.writeGitLab), unlimited: true},
 		{Pattern: "DELETE" + gitLabState, handle: inWorkspace(workspace.Admin, a.deleteGitLab)},
 		{Pattern: "GET" + gitLabState + "/versions/{serial}", handle: inWorkspace(workspace.Read, a.readGitLabVersion)},

@@ -10,6 +10,7 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/statestore"
 	"loam/internal/server/workspace"
+	"loam/internal/server/workspace/dependency"
 )
 
 const (
@@ -28,7 +29,7 @@ func (a *stateHandlers) stateRoutes() []Route {
 		tfe("POST workspaces/{workspace}/state-versions", asStateWriter(a.createStateVersion)).withoutRateLimit(),
 		tfe("PATCH workspaces/{workspace}/state-versions", inWorkspace(workspace.Write, a.rollBackState)),
 		tfe("GET workspaces/{workspace}/current-state-version", a.currentState(a.showStateVersion)).including(stateIncludes...),
-		tfe("GET workspaces/{workspace}/current-state-version-outputs", inWorkspace(workspace.Outputs, a.listCurrentOutputs)),
+		tfe("GET workspaces/{workspace}/current-state-version-outputs", asStateReader(a.listCurrentOutputs)),
 		tfe("GET state-versions", a.listStateVersions).including(stateIncludes...).filtering(
 			"filter[organization][name]", "filter[workspace][name]", "filter[status]"),
 		tfe("GET state-versions/{version}", a.namedState(a.showStateVersion)).including(stateIncludes...),
@@ -51,10 +52,20 @@ func asStateWriter(handle func(*call, *workspace.Workspace) error) func(*call) e
 	})
 }
 
+// asStateReader is inWorkspace for a subject who asks for the current state or its outputs.
+func asStateReader(handle func(*call, *workspace.Workspace) error) func(*call) error {
+	return inWorkspace(workspace.Outputs, func(c *call, w *workspace.Workspace) error {
+		if err := dependency.NoteRead(c, c.api.DB, c.who, w); err != nil {
+			return err
+		}
+		return handle(c, w)
+	})
+}
+
 type stateHandler func(*call, *workspace.Workspace, *statestore.Version) error
 
 func (a *stateHandlers) currentState(handle stateHandler) func(*call) error {
-	return inWorkspace(workspace.Outputs, func(c *call, w *workspace.Workspace) error {
+	return asStateReader(func(c *call, w *workspace.Workspace) error {
 		askForSnapshots(c)
 		v, err := a.States.Versions.Current(c, w)
 		if err != nil {

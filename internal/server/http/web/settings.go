@@ -41,7 +41,7 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 		Uncounted bool
 	}{
 		v.place(w), list(v, teams), granted,
-		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
+		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Approve, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
 		hidden && w.ResourceCount == 0,
 	})
 }
