@@ -48,7 +48,7 @@ func (p *Packages) New(env environ.Env, pkg Package) provider.Factory {
 	}
 	running := &known.running
 	return &factory{addr: pkg.Addr, cache: cache, knowledge: known, connect: func(ctx context.Context) (*connection, error) {
-		c, err := launch(ctx, env, pkg, tuning(env, pkg.Addr, int(running.Add(1))))
+		c, err := launch(ctx, env, pkg, tuning(env, pkg, int(running.Add(1))))
 		if err != nil {
 			running.Add(-1)
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -182,7 +183,7 @@ func TestTuningYieldsToTheUser(t *testing.T) {
 			t.Setenv("GOGC", "")
 			name, value, _ := strings.Cut(c.setting, "=")
 			t.Setenv(name, value)
-			env := tuning(environ.Env{}, addr.ImpliedProvider("google-beta"), c.nth)
+			env := tuning(environ.Env{}, Package{Addr: addr.ImpliedProvider("google-beta")}, c.nth)
 			if slices.Contains(env, "TF_LOG_PROVIDER_GOOGLE_BETA=off") != c.quiet || slices.Contains(env, "GOGC=400") != c.fewGC {
 				t.Errorf("got %q", env)
 			}
@@ -204,5 +205,18 @@ func TestProviderLogsReachTheLogButNotACrashReport(t *testing.T) {
 	}
 	if last := output.lastOutput(); strings.Contains(last, "hush") || !strings.Contains(last, "panic: why") {
 		t.Errorf("kept %s", last)
+	}
+}
+
+func TestEveryProcessOfASmallProviderCollectsLessOften(t *testing.T) {
+	t.Setenv("GOGC", "")
+	for size, want := range map[int64]bool{smallProgram - 1: true, smallProgram: false} {
+		pkg := Package{Executable: filepath.Join(t.TempDir(), "provider")}
+		if err := errors.Join(os.WriteFile(pkg.Executable, nil, 0o600), os.Truncate(pkg.Executable, size)); err != nil {
+			t.Fatal(err)
+		}
+		if got := tuning(environ.Env{}, pkg, relaxedProcesses+1); slices.Contains(got, "GOGC=400") != want {
+			t.Errorf("a program of %d bytes gets %q", size, got)
+		}
 	}
 }

@@ -3,13 +3,15 @@ package plugin
 import (
 	"strings"
 
-	"loam/internal/base/addr"
 	"loam/internal/base/environ"
 )
 
-// relaxedProcesses is how many processes of one provider collect garbage less
-// often. That costs memory, which many aliases would multiply.
-const relaxedProcesses = 2
+// Collecting garbage less often costs memory, which many aliases would multiply. So only the first
+// relaxedProcesses of a provider do so, unless its program is small, as its heap then is too.
+const (
+	relaxedProcesses = 2
+	smallProgram     = 48 << 20
+)
 
 func tuningOff(env environ.Env) bool {
 	return strings.EqualFold(env.Get("LOAM_PROVIDER_TUNING"), "off")
@@ -26,7 +28,7 @@ func logsWanted(env environ.Env) bool {
 
 // tuning returns the variables that spare the nth running process of a
 // provider needless work. It overrides nothing that the user set.
-func tuning(env environ.Env, p addr.Provider, nth int) (variables []string) {
+func tuning(env environ.Env, pkg Package, nth int) (variables []string) {
 	if tuningOff(env) {
 		return nil
 	}
@@ -36,13 +38,18 @@ func tuning(env environ.Env, p addr.Provider, nth int) (variables []string) {
 		}
 	}
 	if !logsWanted(env) {
-		own := "PROVIDER_" + strings.ToUpper(strings.ReplaceAll(p.Type, "-", "_"))
+		own := "PROVIDER_" + strings.ToUpper(strings.ReplaceAll(pkg.Addr.Type, "-", "_"))
 		for _, logger := range []string{"SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_MUX", "SDK_HELPER_SCHEMA", own} {
 			set("TF_LOG_"+logger, "off")
 		}
 	}
-	if nth <= relaxedProcesses {
+	if nth <= relaxedProcesses || isSmall(env, pkg) {
 		set("GOGC", "400")
 	}
 	return variables
+}
+
+func isSmall(env environ.Env, pkg Package) bool {
+	info, err := env.Stat(pkg.Executable)
+	return err == nil && info.Size() < smallProgram
 }
