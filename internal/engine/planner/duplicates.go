@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
-	"loam/internal/engine/core"
+	"loam/internal/engine/duplicate"
 	"loam/internal/model/plan"
-	"loam/internal/model/schema"
 )
 
 // Duplicates are two addresses that stand for one object in the cloud. Destroying either destroys both.
@@ -22,7 +19,7 @@ import (
 type existingObject struct {
 	*storedObject
 	change *plan.Change
-	shape  *schema.Resource
+	record duplicate.Record
 }
 
 func (c existingObject) destroyed() bool { return c.change != nil && c.change.Action.Deletes() }
@@ -48,7 +45,11 @@ func checkDuplicates(p *pass) hcl.Diagnostics {
 		if o.client == nil || !o.current.Exists() || len(imported) == 0 && !destroyedTypes[o.at.Type] {
 			continue
 		}
-		c := existingObject{storedObject: o, change: p.changes.objects[o.at], shape: p.program.Schemas.Resource(o.client.Addr.Provider, o.at.Resource)}
+		shape := p.program.Schemas.Resource(o.client.Addr.Provider, o.at.Resource)
+		c := existingObject{o, p.changes.objects[o.at], duplicate.Record{Shape: shape, Value: o.current.Value, Identity: o.current.Identity}}
+		if o.imported != nil {
+			c.record.ImportID = o.imported.ID
+		}
 		if !c.forgotten() {
 			all = append(all, c)
 		}
@@ -63,7 +64,7 @@ func checkDuplicates(p *pass) hcl.Diagnostics {
 func checkImportedDuplicates(all []existingObject) (diags hcl.Diagnostics) {
 	byID := map[string][]existingObject{}
 	for _, c := range all {
-		if id := c.identifier(); id != "" {
+		if id := c.record.ID(); id != "" {
 			byID[id] = append(byID[id], c)
 		}
 	}
@@ -71,7 +72,7 @@ func checkImportedDuplicates(all []existingObject) (diags hcl.Diagnostics) {
 		if c.imported == nil {
 			continue
 		}
-		for _, other := range byID[c.identifier()] {
+		for _, other := range byID[c.record.ID()] {
 			if other.at != c.at && (other.imported == nil || other.at.Compare(c.at) < 0) {
 				diags = append(diags, importedDuplicate(c, other)...)
 			}
@@ -86,7 +87,7 @@ func importedDuplicate(c, other existingObject) hcl.Diagnostics {
 	move := fmt.Sprintf("moved {\n  from = %s\n  to   = %s\n}", other.at.Instance, c.at)
 	switch {
 	case c.at.Type != other.at.Type:
-		if !other.destroyed() || c.imported.ID != c.identifier() || c.client.Addr != other.client.Addr {
+		if !other.destroyed() || c.imported.ID != c.record.ID() || c.client.Addr != other.client.Addr {
 			return nil
 		}
 		return diag.Warningf(place, "An imported object has the id of one that is destroyed",
@@ -115,78 +116,28 @@ func checkStoredDuplicates(all []existingObject) (diags hcl.Diagnostics) {
 		provider               addr.ProviderInstance
 		typeName, id, required string
 	}
-	keyOf := func(c existingObject) key { return key{c.client.Addr, c.at.Type, c.identifier(), c.requiredValues()} }
+	keyOf := func(c existingObject) key { return key{c.client.Addr, c.at.Type, c.record.ID(), c.record.RequiredValues()} }
 	destroyed, ids := map[key]existingObject{}, map[string]bool{}
 	for _, c := range all {
 		if c.destroyed() && c.imported == nil {
 			destroyed[keyOf(c)] = c
-			ids[c.identifier()] = true
+			ids[c.record.ID()] = true
 		}
 	}
 	for _, c := range all {
-		if c.imported != nil || c.destroyed() || !ids[c.identifier()] || c.requiredValues() == "" {
+		if c.imported != nil || c.destroyed() || !ids[c.record.ID()] || c.record.RequiredValues() == "" {
 			continue
 		}
-		if duplicate, ok := destroyed[keyOf(c)]; ok && sameRemoteObject(c, duplicate) {
+		if other, ok := destroyed[keyOf(c)]; ok && sameRemoteObject(c, other) {
 			diags = append(diags, diag.Warningf(diag.Nowhere, "A destroyed object seems to have a second address",
 				"This plan destroys %s and keeps %s, but the two have the same id and seem to be one object. "+
-					"To keep it, forget %s with \"loam state rm\" instead.", duplicate.at, c.at, duplicate.at.Instance)...)
+					"To keep it, forget %s with \"loam state rm\" instead.", other.at, c.at, other.at.Instance)...)
 		}
 	}
 	return diags
 }
 
-// importID is the id by which this plan imports the object, if it does so by id.
-func (c existingObject) importID() string {
-	if c.imported == nil {
-		return ""
-	}
-	return c.imported.ID
-}
-
-// identifier is the object's id or, for a type without one, its required arguments.
-func (c existingObject) identifier() string {
-	if id := core.StringAttribute(c.current.Value, "id"); id != "" {
-		return id
-	}
-	return c.requiredValues()
-}
-
-func (c existingObject) requiredValues() string {
-	var values []string
-	for name, attribute := range c.shape.Attributes {
-		if attribute.Required && attribute.Type == cty.String {
-			values = append(values, name+"="+core.StringAttribute(c.current.Value, name))
-		}
-	}
-	slices.Sort(values)
-	return strings.Join(values, "\x00")
-}
-
-// sameRemoteObject judges two objects of one type and one id. An id need not be unique: it may repeat in another
-// region or account, and some types give all their objects the same one. So nothing else that names them may differ.
+// sameRemoteObject judges two objects of one type and one id.
 func sameRemoteObject(a, b existingObject) bool {
-	x, y := a.current, b.current
-	switch {
-	case a.client.Addr.Provider != b.client.Addr.Provider:
-		return false
-	case x.Identity != cty.NilVal && y.Identity != cty.NilVal && !x.Identity.IsNull() && !y.Identity.IsNull():
-		return x.Identity.RawEquals(y.Identity)
-	}
-	differ := func(chosen func(string, *schema.Attribute) bool) bool {
-		for name, attribute := range a.shape.Attributes {
-			first, second := core.StringAttribute(x.Value, name), core.StringAttribute(y.Value, name)
-			if chosen(name, attribute) && first != "" && second != "" && first != second {
-				return true
-			}
-		}
-		return false
-	}
-	if differ(func(name string, _ *schema.Attribute) bool { return core.IsLocationSetting(name) }) {
-		return false
-	}
-	askedForByID := a.client.Addr == b.client.Addr && a.importID() == b.identifier()
-	return askedForByID || !differ(func(_ string, attribute *schema.Attribute) bool {
-		return attribute.Required || attribute.Computed && !attribute.Optional
-	})
+	return a.client.Addr.Provider == b.client.Addr.Provider && a.record.SameObject(b.record, a.client.Addr == b.client.Addr)
 }

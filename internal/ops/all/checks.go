@@ -11,6 +11,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/engine/crossroot"
 	"loam/internal/engine/analysis"
 	"loam/internal/engine/planeval"
 	"loam/internal/engine/twins"
@@ -159,4 +160,15 @@ func (g *group) withReferringTwins(pairs []twins.Pair, changes []*plan.Change, o
 		}
 	}
 	return pairs
+}
+
+// checkImportsSurvive refuses a plan in which one root imports an object that another destroys.
+func checkImportsSurvive(nodes []*crossroot.Root) (diags hcl.Diagnostics) {
+	for _, d := range crossroot.DestroyedImports(nodes) {
+		diags = append(diags, diag.Errorf(diag.Nowhere, "One root destroys what another imports",
+			"The root %s would destroy %s, which the root %s imports as %s. To keep it, use a removed block with destroy = false, or run:\n    %s",
+			d.Destroyer.Name, d.Destroy.Addr, d.Importer.Name, d.Import.Addr,
+			moveCommand(d.Destroyer.Name, d.Destroy.Addr.Instance.String(), d.Importer.Name, d.Import.Addr.Instance.String()))...)
+	}
+	return diags
 }

@@ -87,7 +87,7 @@ func (g *group) plan(ctx context.Context, operation string, request ops.Request)
 	for _, m := range planned {
 		m.add(warnings[&m.node])
 	}
-	return slices.Concat(diags, g.checkImportsSurvive(), g.warnOfTwins(), g.warnOfLeftOut())
+	return slices.Concat(diags, checkImportsSurvive(nodes), g.warnOfTwins(), g.warnOfLeftOut())
 }
 
 func rootsOf(members []*member) []*roots.Root {
