@@ -54,6 +54,9 @@ func (in *Installer) fetch(ctx context.Context, from sources, r release, locked 
 	if !accepts(o.expected, f.own...) {
 		return nil, f.wrongChecksum()
 	}
+	if !accepts(o.expectedContent, f.content) {
+		return nil, fmt.Errorf("the files of the download have the checksum %s, but the registry lists %s", f.content, o.expectedContent[0])
+	}
 	if !accepts(locked, f.own...) {
 		return nil, errNotLocked
 	}

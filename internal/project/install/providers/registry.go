@@ -35,6 +35,12 @@ type download struct {
 	SigningKeys  struct {
 		GPG []signingKey `json:"gpg_public_keys"`
 	} `json:"signing_keys"`
+	// Packages is by platform. Only some registries, such as OpenTofu's, give it.
+	Packages map[string]listedPackage `json:"packages"`
+}
+
+type listedPackage struct {
+	Hashes []string `json:"hashes"`
 }
 
 type signingKey struct {
@@ -108,8 +114,27 @@ func (g registry) locate(ctx context.Context, r release) (*location, error) {
 	if o.authentication, err = g.authenticate(ctx, r.provider, doc, &d, sums); err != nil {
 		return nil, err
 	}
-	o.allPlatforms, err = d.listedIn(sums)
-	return o, err
+	if o.allPlatforms, err = d.listedIn(sums); err != nil {
+		return nil, err
+	}
+	// No signature covers the h1: hashes, so the others count only if the download can test this platform's.
+	if o.expectedContent = d.Packages[r.platform].contentHashes(o.expected); o.expectedContent != nil {
+		for _, listed := range d.Packages {
+			o.allPlatforms = append(o.allPlatforms, listed.contentHashes(o.allPlatforms)...)
+		}
+	}
+	return o, nil
+}
+
+// contentHashes is the h1: hashes of a package, provided that its zip is one of those that are vouched for.
+func (p listedPackage) contentHashes(vouchedFor []string) (hashes []string) {
+	isVouchedFor := slices.ContainsFunc(p.Hashes, func(hash string) bool { return !isContentHash(hash) && slices.Contains(vouchedFor, hash) })
+	for _, hash := range p.Hashes {
+		if isVouchedFor && isContentHash(hash) {
+			hashes = append(hashes, hash)
+		}
+	}
+	return hashes
 }
 
 // read fetches a file that a registry points to. It may lie on any host, so no token is sent.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"loam/internal/base/addr"
 	"loam/internal/lang/cliconfig"
 	"loam/internal/project/install/lockfile"
@@ -36,6 +38,29 @@ func TestRegistryInstallLocksEveryPlatformsSignedHash(t *testing.T) {
 	if !again.Equal(locks) {
 		t.Error(again, diags)
 	}
+}
+
+func TestRegistryInstallLocksTheContentHashesThatTheRegistryLists(t *testing.T) {
+	g, in := newRegistry(t)
+	install := func(packages map[string]listedPackage) ([]string, hcl.Diagnostics) {
+		g.tamper = func(d *download) { d.Packages = packages }
+		locks, diags := in.Install(t.Context(), t.TempDir(), Requirements{g.provider: nil}, nil)
+		return locks[g.provider].Hashes, diags
+	}
+	listing := func(platform, content string) listedPackage {
+		return listedPackage{[]string{fmt.Sprintf("zh:%x", sha256.Sum256(g.zip(platform))), content, "h9:future"}}
+	}
+	plain, _ := install(nil)
+	own, other := listing(Platform, plain[0]), listing(otherPlatform, "h1:other")
+	got, diags := install(map[string]listedPackage{Platform: own, otherPlatform: other, "unsigned_arm": listing("unsigned_arm", "h1:unsigned")})
+	if want := union(plain, []string{"h1:other"}); !slices.Equal(got, want) {
+		t.Errorf("got %v (%v), want %v", got, diags, want)
+	}
+	if got, diags := install(map[string]listedPackage{otherPlatform: other}); !slices.Equal(got, plain) {
+		t.Errorf("a list that the download cannot test gave %v (%v)", got, diags)
+	}
+	_, diags = install(map[string]listedPackage{Platform: listing(Platform, "h1:wrong"), otherPlatform: other})
+	fails(t, diags[len(diags)-1:], "but the registry lists h1:wrong")
 }
 
 func TestDownloadsUseTheLoginInNetrc(t *testing.T) {

@@ -40,6 +40,8 @@ type location struct {
 	locksArchive bool
 	// expected holds hashes of which the package must match one.
 	expected []string
+	// expectedContent holds h1: hashes of which its files must also match one.
+	expectedContent []string
 	// allPlatforms holds the hashes of the release on all platforms, to be locked with the package's own.
 	allPlatforms []string
 	// authentication says how the package was authenticated.
