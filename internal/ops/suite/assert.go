@@ -20,41 +20,66 @@ type scope struct {
 	names  map[string]cty.Value
 }
 
-// assert tests the run's assertions, and returns the worst of their outcomes.
-func (t *attempt) assert(values *engine.Values, variables *variables) (worst result.Status, diags hcl.Diagnostics) {
-	runs := overlay(t.finished, map[string]cty.Value{t.block.Name: t.outputs})
-	worst = result.Pass
-	for _, assertion := range t.block.Asserts {
-		named, more := variables.objectFor(slices.Concat(assertion.Test.Variables(), assertion.Message.Variables()), variables.inAssertion)
-		status := result.Error
-		if !more.HasErrors() {
-			status, more = scope{values, map[string]cty.Value{"var": named, "run": cty.ObjectVal(runs), "output": t.outputs}}.test(assertion)
-		}
-		t.refuted = t.refuted || status == result.Fail
-		worst, diags = max(worst, status), append(diags, more...)
+// verdict is the outcome of one assertion.
+type verdict uint8
+
+const (
+	holds verdict = iota
+	isFalse
+	isUnknown
+	isInvalid
+)
+
+// tally is the number of assertions with each verdict.
+type tally [isInvalid + 1]int
+
+func (c tally) refuted() int { return c[isFalse] + c[isInvalid] }
+
+func (c tally) status() result.Status {
+	switch {
+	case c[isUnknown]+c[isInvalid] > 0:
+		return result.Error
+	case c[isFalse] > 0:
+		return result.Fail
+	default:
+		return result.Pass
 	}
-	return worst, diags
 }
 
-func (s scope) test(assertion *config.Condition) (result.Status, hcl.Diagnostics) {
+// assert tests the run's assertions.
+func (t *attempt) assert(values *engine.Values, variables *variables, outputs cty.Value) (counted tally, diags hcl.Diagnostics) {
+	runs := overlay(t.finished, map[string]cty.Value{t.block.Name: outputs})
+	for _, assertion := range t.block.Asserts {
+		named, more := variables.objectFor(slices.Concat(assertion.Test.Variables(), assertion.Message.Variables()), variables.inAssertion)
+		outcome := isInvalid
+		if !more.HasErrors() {
+			outcome, more = scope{values, map[string]cty.Value{"var": named, "run": cty.ObjectVal(runs), "output": outputs}}.test(assertion)
+		}
+		counted[outcome]++
+		diags = append(diags, more...)
+	}
+	return counted, diags
+}
+
+func (s scope) test(assertion *config.Condition) (verdict, hcl.Diagnostics) {
 	value, diags := s.values.Eval(assertion.Test, s.names)
 	message, more := s.values.Eval(assertion.Message, s.names)
 	diags = append(diags, more...)
 	if diags.HasErrors() {
-		return result.Error, diags
+		return isInvalid, diags
 	}
 	value, _ = value.UnmarkDeep()
-	holds, err := convert.Convert(value, cty.Bool)
+	condition, err := convert.Convert(value, cty.Bool)
 	switch {
 	case err != nil || value.IsNull():
-		return result.Error, append(diags, s.errorWithValues(assertion.Test, "Invalid condition result", "A condition must be true or false."))
-	case !holds.IsKnown():
-		return result.Error, append(diags, s.errorWithValues(assertion.Test, "Unknown condition",
+		return isInvalid, append(diags, s.errorWithValues(assertion.Test, "Invalid condition result", "A condition must be true or false."))
+	case !condition.IsKnown():
+		return isUnknown, append(diags, s.errorWithValues(assertion.Test, "Unknown condition",
 			"This condition uses a value that is not known in this run. Test something else, give the value with an override, or use command = apply."))
-	case holds.True():
-		return result.Pass, diags
+	case condition.True():
+		return holds, diags
 	default:
-		return result.Fail, append(diags, s.withSides(s.errorWithValues(assertion.Test, "Test assertion failed", messageText(message))))
+		return isFalse, append(diags, s.withSides(s.errorWithValues(assertion.Test, "Test assertion failed", messageText(message))))
 	}
 }
 

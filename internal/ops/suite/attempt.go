@@ -24,7 +24,9 @@ type attempt struct {
 	dialect   config.Dialect
 	variables *variables
 	inputs    config.Inputs
-	engine    *engine.Engine
+	// hasSensitiveInput is set if an input had a mark, which only Terraform passes on to the module.
+	hasSensitiveInput bool
+	engine            *engine.Engine
 	// ephemeral holds the values of the ephemeral outputs, by name.
 	ephemeral sync.Map
 
@@ -32,8 +34,12 @@ type attempt struct {
 	diags   hcl.Diagnostics
 	verbose *result.Verbose
 	outputs cty.Value
-	// refuted is set if an assertion was false.
-	refuted bool
+	// tally counts the assertions that were last tested.
+	tally tally
+	// start is the state that was planned from. Plan is nil if there is none, and planDiags is not yet reported.
+	start     *state.State
+	plan      *plan.Plan
+	planDiags hcl.Diagnostics
 	// applied is the state that the attempt applied to, if it got that far.
 	applied *liveState
 }
@@ -49,23 +55,32 @@ func (t *attempt) report(diags hcl.Diagnostics) bool {
 	return t.status != result.Error
 }
 
-func (b *blockRun) attempt(ctx context.Context, dialect config.Dialect, planOnly bool) *attempt {
-	t := &attempt{blockRun: b, dialect: dialect, variables: b.variablesIn(dialect), status: result.Pass, outputs: cty.EmptyObjectVal}
+// planIn begins an attempt. It changes nothing, so it may be called for both dialects.
+func (b *blockRun) planIn(ctx context.Context, dialect config.Dialect) *attempt {
+	t := &attempt{blockRun: b, dialect: dialect, variables: b.variablesIn(dialect), status: result.Pass, outputs: cty.EmptyObjectVal, start: state.New()}
 	options, diags := planOptions(b.block)
-	if !t.report(slices.Concat(b.file.Faults, b.block.Faults, b.faults, diags)) || !t.report(t.prepareEngine()) {
+	if !t.report(slices.Concat(b.file.Faults, b.block.Faults, b.faults, b.checkTargets(), diags)) || !t.report(t.prepareEngine()) {
 		return t
 	}
-	start := state.New()
 	if live := b.states.get(b.block.StateKey); live != nil {
-		start = live.memory.Snapshot()
+		t.start = live.memory.Snapshot()
 	}
-	p, diags := t.engine.Plan(ctx, start, engine.Request{Options: options, Inputs: t.inputs})
-	if planOnly {
-		t.checkPlan(ctx, p, diags)
-	} else if t.report(t.beforeApply(diags)) {
-		t.apply(ctx, start, p)
+	t.plan, t.planDiags = t.engine.Plan(ctx, t.start, engine.Request{Options: options, Inputs: t.inputs})
+	if !b.block.PlanOnly && t.report(t.beforeApply(t.planDiags)) {
+		t.report(t.checkTargetKeys(ctx))
 	}
 	return t
+}
+
+// finish tests the plan, or applies it and tests the state.
+func (t *attempt) finish(ctx context.Context) {
+	switch {
+	case t.status == result.Error:
+	case t.block.PlanOnly:
+		t.checkPlan(ctx, t.plan, t.planDiags)
+	default:
+		t.apply(ctx, t.start, t.plan)
+	}
 }
 
 func planOptions(block *config.TestRun) (options plan.Options, diags hcl.Diagnostics) {
@@ -135,18 +150,17 @@ func (t *attempt) apply(ctx context.Context, start *state.State, p *plan.Plan) {
 	t.judge(values)
 }
 
-// judge adds the outcome of the assertions.
+// judge adds the outcome of the assertions. An apply that cannot be repeated is also
+// judged in the other dialect, because the two give var different types.
 func (t *attempt) judge(values *engine.Values) {
-	status, diags := t.assert(values, t.variables)
-	for _, dialect := range t.readingsOfVariables()[1:] {
-		if status == result.Pass {
-			break
-		}
-		if other, more := t.assert(values, t.variablesIn(dialect)); other < status {
-			status, diags = other, more
+	counted, diags := t.assert(values, t.variables, t.outputs)
+	if other := otherDialect(t.dialect); len(t.dialects) > 1 && t.appliedForReal() && counted.status() != result.Pass {
+		if second, more := t.assert(values, t.variablesIn(other), t.outputs); second.status() < counted.status() {
+			counted, diags = second, more
+			t.settleOn(other)
 		}
 	}
-	t.status, t.diags = max(t.status, status), append(t.diags, diags...)
+	t.tally, t.status, t.diags = counted, max(t.status, counted.status()), append(t.diags, diags...)
 }
 
 func (t *attempt) keepVerbose(v result.Verbose) {

@@ -58,11 +58,7 @@ func (e boundExpr) Variables() []hcl.Traversal {
 }
 
 func (e boundExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	lookup := e.names.inRun
-	if e.names.dialect == config.Terraform {
-		lookup = e.names.inFile
-	}
-	own, diags := e.names.context(slices.DeleteFunc(e.Expression.Variables(), func(t hcl.Traversal) bool { return !e.names.has(t) }), lookup)
+	own, diags := e.names.context(slices.DeleteFunc(e.Expression.Variables(), func(t hcl.Traversal) bool { return !e.names.has(t) }), e.names.inProvider)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}

@@ -2,41 +2,25 @@ package suite
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"time"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
-	"loam/internal/base/diag"
 	"loam/internal/lang/config"
 	"loam/internal/ops/suite/result"
 )
 
-// blockRun is one run block of a file.
-type blockRun struct {
-	*fileRun
-	block *config.TestRun
-	index int
-	mocks
-	effects
-
-	needs []*blockRun
-	ended bool
-	// finished holds, by name, the outputs of the runs that had ended when this one started.
-	finished map[string]cty.Value
-	// dialects is in the order in which to try them. Afterwards, one that passed is first.
+// dialectOrder is what is known of the engine that a file was written for. It changes
+// only in a file with two dialects, whose runs are never parallel, and so needs no lock.
+type dialectOrder struct {
+	// dialects is in the order in which to try them.
 	dialects []config.Dialect
-
-	result  result.Run
-	outputs cty.Value
-}
-
-func newBlockRun(f *fileRun, block *config.TestRun, index int) *blockRun {
-	b := &blockRun{fileRun: f, block: block, index: index, mocks: mocksOf(f.file, block), result: result.Run{Name: block.Name}}
-	b.effects = b.findEffects(block.Tree)
-	return b
+	// settled is set once something has shown that the first does better than the second.
+	settled bool
+	// guessed is the first run whose real apply differed between the dialects, with nothing to choose by.
+	guessed *config.TestRun
 }
 
 // dialectsOf puts Terraform's dialect first in a folder whose providers Terraform installed.
@@ -49,79 +33,91 @@ func (r *Runner) dialectsOf(file *config.TestFile) []config.Dialect {
 	return file.Dialects
 }
 
-// runInBestDialect is for a file that changes nothing real. A run may fail only because
-// an earlier one passed in the other dialect, and left it other outputs or another state.
+func (o *dialectOrder) settleOn(dialect config.Dialect) {
+	o.dialects, o.settled = []config.Dialect{dialect, otherDialect(dialect)}, true
+}
+
+func otherDialect(than config.Dialect) config.Dialect {
+	if than == config.Terraform {
+		return config.OpenTofu
+	}
+	return config.Terraform
+}
+
+// follow puts the dialect of an attempt first, if it had to be preferred to the first.
+func (o *dialectOrder) follow(t *attempt) {
+	if t.dialect != o.dialects[0] {
+		o.settleOn(t.dialect)
+	}
+}
+
+// runInBestDialect allows for a run that fails only because an earlier one passed in the other dialect, and left
+// it other outputs or another state. A file is repeated for that, or rehearsed if it would change something real.
 func (f *fileRun) runInBestDialect(ctx context.Context) *result.File {
-	outcome := f.run(ctx)
-	if len(f.dialects) == 1 || outcome.Status() == result.Pass || outcome.Runs[0].Status != result.Pass {
-		return outcome
+	if !f.dialectsMayDiffer() {
+		return f.run(ctx)
+	}
+	if slices.ContainsFunc(f.blocks, (*blockRun).appliesForReal) {
+		f.settleByRehearsal(ctx)
+		return f.run(ctx)
 	}
 	again := newFileRun(f.runner, f.file)
 	again.dialects = f.dialects[1:]
+	outcome := f.run(ctx)
+	if outcome.Status() == result.Pass || outcome.Runs[0].Status != result.Pass {
+		return outcome
+	}
 	if second := again.run(ctx); result.Count(second)[result.Pass] > result.Count(outcome)[result.Pass] {
 		return second
 	}
 	return outcome
 }
 
-// run tries each dialect until the block passes, and keeps the best outcome. It never applies twice to real objects.
-func (b *blockRun) run(ctx context.Context) {
-	started := time.Now()
-	if b.shouldSwapDialects(ctx) {
-		b.swapDialects()
+// dialectsMayDiffer reports whether the dialects could give a module of the file different values.
+func (f *fileRun) dialectsMayDiffer() bool {
+	return len(f.dialects) > 1 && (namesVariable(fileReferences(f.file)) || slices.ContainsFunc(f.blocks, (*blockRun).dependsOnDialect))
+}
+
+func (b *blockRun) dependsOnDialect() bool {
+	for name := range b.block.Tree.Variables {
+		if b.readsDifferently(func(v *variables) (config.Input, hcl.Diagnostics) { return v.outsideFile(name) }) {
+			return true
+		}
 	}
-	var best *attempt
+	mocksResource := slices.ContainsFunc(b.overrides, func(o *config.Override) bool { return !o.Target.IsModule() && o.Target.Resource.Mode == addr.Managed })
+	return len(b.mocked) > 0 || mocksResource || namesVariable(slices.Concat(attributeReferences(b.block.Variables), overrideReferences(b.block.Overrides)))
+}
+
+// readsDifferently reports whether a lookup of a variable gives another value in each dialect.
+func (b *blockRun) readsDifferently(find func(*variables) (config.Input, hcl.Diagnostics)) bool {
+	// The attempts report any errors.
+	first, _ := find(b.variablesIn(config.OpenTofu))
+	second, _ := find(b.variablesIn(config.Terraform))
+	return !isSameInput(first, second)
+}
+
+func isSameInput(a, b config.Input) bool {
+	if a.Value == cty.NilVal || b.Value == cty.NilVal {
+		return a.Value == cty.NilVal && b.Value == cty.NilVal
+	}
+	return a.Value.RawEquals(b.Value)
+}
+
+func namesVariable(references []hcl.Traversal) bool {
+	return slices.ContainsFunc(references, func(t hcl.Traversal) bool { return t.RootName() == "var" })
+}
+
+// tryEachDialect is for a block that changes nothing real. It returns the first attempt that passes, or else the best.
+func (b *blockRun) tryEachDialect(ctx context.Context) (best *attempt) {
 	for _, dialect := range b.dialects {
-		t := b.attempt(ctx, dialect, b.block.PlanOnly)
-		if best == nil || t.appliedForReal() || t.status < best.status {
+		t := b.planIn(ctx, dialect)
+		if t.finish(ctx); best == nil || t.status < best.status {
 			best = t
 		}
-		if t.status == result.Pass || t.appliedForReal() || ctx.Err() != nil {
+		if t.status == result.Pass || ctx.Err() != nil {
 			break
 		}
 	}
-	if best.applied != nil && !best.applied.real {
-		b.states.put(best.applied)
-	}
-	if best.dialect != b.dialects[0] {
-		b.swapDialects()
-	}
-	b.outputs = best.outputs
-	b.result = result.Run{
-		Name: b.block.Name, Status: best.status, Diags: diag.Sorted(best.diags), Verbose: best.verbose,
-		Started: started, Elapsed: time.Since(started),
-	}
-}
-
-// swapDialects makes a new slice, since other runs share the old one.
-func (b *blockRun) swapDialects() { b.dialects = []config.Dialect{b.dialects[1], b.dialects[0]} }
-
-// shouldSwapDialects decides before an apply that cannot be repeated. It holds if the dialects give the
-// module different inputs, and a plan shows an assertion to be false only with those of the first.
-func (b *blockRun) shouldSwapDialects(ctx context.Context) bool {
-	if len(b.dialects) == 1 || b.block.PlanOnly || !b.isReal() {
-		return false
-	}
-	// The attempts report any errors.
-	first, _ := b.variablesIn(b.dialects[0]).inputs()
-	second, _ := b.variablesIn(b.dialects[1]).inputs()
-	if maps.EqualFunc(first, second, func(x, y config.Input) bool { return x.Value.RawEquals(y.Value) }) {
-		return false
-	}
-	return b.attempt(ctx, b.dialects[0], true).refuted && !b.attempt(ctx, b.dialects[1], true).refuted
-}
-
-// isReal reports whether an apply could change anything but the state.
-func (b *blockRun) isReal() bool {
-	earlier := b.states.get(b.block.StateKey)
-	return b.writes || earlier != nil && earlier.real
-}
-
-// readingsOfVariables is the dialects in which the assertions after an apply are tested. Only an apply
-// that cannot be repeated needs more than its own, because the dialects give var different types.
-func (t *attempt) readingsOfVariables() []config.Dialect {
-	if t.appliedForReal() {
-		return slices.Compact(append([]config.Dialect{t.dialect}, t.dialects...))
-	}
-	return []config.Dialect{t.dialect}
+	b.follow(best)
+	return best
 }

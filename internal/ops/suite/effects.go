@@ -13,9 +13,13 @@ type effects struct {
 	reads bool
 	// writes is set if an apply can change anything.
 	writes bool
+	// realBlocks lists the blocks that read or write.
+	realBlocks []addr.ConfigResource
 }
 
-func (b *blockRun) needsToRunAlone() bool { return b.reads || b.writes && !b.block.PlanOnly }
+func (b *blockRun) needsToRunAlone() bool { return b.reads || b.appliesForReal() }
+
+func (b *blockRun) appliesForReal() bool { return b.writes && !b.block.PlanOnly }
 
 // findEffects counts a block as real unless all its instances are mocked.
 func (m mocks) findEffects(tree *config.Tree) (found effects) {
@@ -37,8 +41,12 @@ func (m mocks) findEffects(tree *config.Tree) (found effects) {
 			changes := name.Mode == addr.Managed || name.Mode == addr.Action
 			found.reads = found.reads || isReal && !changes
 			found.writes = found.writes || isReal && changes || len(block.Provisioners) > 0
+			if isReal || len(block.Provisioners) > 0 {
+				found.realBlocks = append(found.realBlocks, addr.ConfigResource{Module: module.Path, Resource: name})
+			}
 		}
 	}
+	slices.SortFunc(found.realBlocks, addr.ConfigResource.Compare)
 	return found
 }
 
@@ -47,5 +55,9 @@ func livesInState(source addr.Provider, r addr.Resource) bool {
 	if slices.Contains([]string{"terraform_remote_state", "time_sleep", "tls_certificate"}, r.Type) {
 		return false
 	}
+	return isLocalProvider(source)
+}
+
+func isLocalProvider(source addr.Provider) bool {
 	return source == addr.Builtin || source.Namespace == "hashicorp" && slices.Contains([]string{"null", "random", "time", "tls"}, source.Type)
 }

@@ -29,12 +29,6 @@ func mocksOf(file *config.TestFile, block *config.TestRun) mocks {
 			m.mocked[addr.ProviderConfig{Provider: block.Tree.ProviderSource(name.Name), Alias: name.Alias}] = given.Mock
 		}
 	}
-	for _, o := range block.Overrides {
-		m.faults = append(m.faults, warnOfAbsentTarget(o, block)...)
-	}
-	for _, o := range file.Overrides {
-		m.faults = append(m.faults, warnOfAbsentTarget(o, file.Runs...)...)
-	}
 	return m
 }
 
@@ -56,17 +50,6 @@ func passedProviders(file *config.TestFile, block *config.TestRun) (passed map[c
 		}
 	}
 	return passed, diags
-}
-
-// warnOfAbsentTarget warns unless the module of one of the runs has the target of an override.
-func warnOfAbsentTarget(o *config.Override, runs ...*config.TestRun) hcl.Diagnostics {
-	for _, run := range runs {
-		if declares(run.Tree, o.Target) {
-			return nil
-		}
-	}
-	return diag.Warningf(o.Range, "Override target not found: "+o.Target.String(),
-		"No module that this block applies to declares it, so the block has no effect. If the target is misspelt, the real one is not mocked.")
 }
 
 // providerBlocks is copies of the file's blocks, under the module's names for them.

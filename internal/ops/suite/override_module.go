@@ -15,9 +15,9 @@ import (
 
 // overrideModule puts the override_module blocks of one module into effect. A block for all its instances
 // empties the module, which then needs no providers. Blocks for some instances act when it is evaluated.
-func (m mocks) overrideModule(path addr.Module, module *config.Module, given givenValues) (diags hcl.Diagnostics) {
+func (b *blockRun) overrideModule(path addr.Module, module *config.Module, given givenValues) (diags hcl.Diagnostics) {
 	outputs := map[*config.Override]map[string]cty.Value{}
-	for _, o := range m.overrides {
+	for _, o := range b.overrides {
 		if o.Target.IsModule() && o.Target.Module.Module() == path {
 			var more hcl.Diagnostics
 			outputs[o], more = overriddenOutputs(module, o, given[o])
@@ -27,9 +27,10 @@ func (m mocks) overrideModule(path addr.Module, module *config.Module, given giv
 	if len(outputs) == 0 {
 		return nil
 	}
-	whole := m.overrides.For(wholeModule(path))
+	whole := b.overrides.For(wholeModule(path))
 	module.Test.Outputs = func(at addr.ModuleInstance) (map[string]cty.Value, bool) {
-		if o := m.overrides.For(addr.Target{Module: at}); o != whole {
+		b.noteMatches(addr.Target{Module: at})
+		if o := b.overrides.For(addr.Target{Module: at}); o != whole {
 			return outputs[o], true
 		}
 		return nil, false

@@ -40,9 +40,12 @@ func (t *attempt) prepareEngine() hcl.Diagnostics {
 	}
 	t.engine = new(t.runner.Engine)
 	t.engine.Mocks = t.engineMocks(given)
-	t.engine.Providers = t.runner.factoriesFor(t.engine.Mocks)
+	t.engine.Providers = t.factories(t.engine.Mocks)
 	t.engine.Config = t.block.Tree.Edited(func(path addr.Module, m *config.Module) {
 		m.Imports = slices.DeleteFunc(slices.Clone(m.Imports), func(block *config.Import) bool { return t.isOverridden(path, block.To.Module) })
+		if t.isRehearsal {
+			dropProvisioners(m)
+		}
 		if path != addr.Root {
 			diags = append(diags, t.overrideModule(path, m, given)...)
 			return
@@ -66,6 +69,7 @@ func overlay[K comparable, V any](bottom, top map[K]V) map[K]V {
 func (t *attempt) passInputs(root *config.Module, inputs config.Inputs) {
 	root.Variables = maps.Clone(root.Variables)
 	for name, input := range inputs {
+		t.hasSensitiveInput = t.hasSensitiveInput || input.Value.HasMark(mark.Sensitive)
 		if t.dialect == config.Terraform && input.Value.HasMark(mark.Sensitive) {
 			root.Variables[name] = new(*root.Variables[name])
 			root.Variables[name].Sensitive = true
@@ -123,8 +127,9 @@ func (t *attempt) engineMocks(given givenValues) engine.Mocks {
 		plain[o] = t.withoutMarks(value)
 	}
 	standIn := func(running provider.Provider, of addr.ProviderConfig, user addr.Instance) provider.Provider {
+		t.noteMatches(targetOf(user))
 		o, mocked := t.sourceOfValues(of, targetOf(user))
-		if !mocked {
+		if !mocked && (!t.isRehearsal || livesInState(of.Provider, user.Resource)) {
 			return running
 		}
 		mock := &mockProvider{Provider: running, typeName: user.Type, dialect: t.dialect, seed: user.String()}
@@ -134,9 +139,12 @@ func (t *attempt) engineMocks(given givenValues) engine.Mocks {
 		if shape := t.runner.Schemas.Resource(of.Provider, user.Resource); shape != nil { // The engine makes no call for a type that the provider lacks.
 			mock.shape = shape.Block
 		}
-		if o != nil {
+		switch {
+		case !mocked: // Terraform's mocks are the more like real objects.
+			mock.dialect = config.Terraform
+		case o != nil:
 			mock.mockValues = mockValues{plain[o], o.DuringPlan, o.Range}
-		} else {
+		default:
 			mock.duringPlan = t.mocked[of].DuringPlan
 		}
 		return mock

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,15 +24,18 @@ type fileRun struct {
 	runner *Runner
 	file   *config.TestFile
 	blocks []*blockRun
-	// dialects is in the order in which the first run tries them.
-	dialects  []config.Dialect
+	dialectOrder
+	// isRehearsal is set if all that is real is mocked.
+	isRehearsal bool
+	// matched holds the overrides that have covered an instance so far.
+	matched   sync.Map
 	functions map[string]function.Function
 	evaluated evaluatedVariables
 	states    liveStates
 }
 
 func newFileRun(r *Runner, file *config.TestFile) *fileRun {
-	f := &fileRun{runner: r, file: file, dialects: r.dialectsOf(file), functions: funcs.Table(funcs.Options{Env: r.Engine.Env, PlanTime: time.Now().UTC()})}
+	f := &fileRun{runner: r, file: file, dialectOrder: dialectOrder{dialects: r.dialectsOf(file)}, functions: funcs.Table(funcs.Options{Env: r.Engine.Env, PlanTime: time.Now().UTC()})}
 	for i, block := range file.Runs {
 		f.blocks = append(f.blocks, newBlockRun(f, block, i))
 	}
@@ -53,7 +57,7 @@ func newFileRun(r *Runner, file *config.TestFile) *fileRun {
 // It is skipped if one of those had an error or was skipped, or once ctx is cancelled.
 func (f *fileRun) run(ctx context.Context) *result.File {
 	pending, running := slices.Clone(f.blocks), 0
-	ended, outputs, dialects := make(chan *blockRun), map[string]cty.Value{}, f.dialects
+	ended, outputs := make(chan *blockRun), map[string]cty.Value{}
 	for len(pending) > 0 || running > 0 {
 		next := slices.IndexFunc(pending, (*blockRun).isReady)
 		if running == 0 {
@@ -61,7 +65,7 @@ func (f *fileRun) run(ctx context.Context) *result.File {
 		}
 		if next < 0 || running == f.runner.Engine.Parallelism {
 			b := <-ended
-			b.ended, outputs[b.block.Name], dialects = true, b.outputs, b.dialects
+			b.ended, outputs[b.block.Name] = true, b.outputs
 			running--
 			continue
 		}
@@ -71,7 +75,7 @@ func (f *fileRun) run(ctx context.Context) *result.File {
 			b.ended = true
 			continue
 		}
-		b.finished, b.dialects = maps.Clone(outputs), dialects
+		b.finished = maps.Clone(outputs)
 		running++
 		go func() {
 			b.run(ctx)
@@ -85,8 +89,9 @@ func (b *blockRun) isReady() bool {
 	return !slices.ContainsFunc(b.needs, func(needed *blockRun) bool { return !needed.ended })
 }
 
+// haltsOthers never holds in a rehearsal, where an error may only be due to a made-up value.
 func (b *blockRun) haltsOthers() bool {
-	return b.ended && (b.result.Status == result.Error || b.result.Status == result.Skip)
+	return b.ended && !b.isRehearsal && (b.result.Status == result.Error || b.result.Status == result.Skip)
 }
 
 // outcome shows a warning only in the first run that has it.
@@ -128,7 +133,10 @@ func blockReferences(block *config.TestRun) []hcl.Traversal {
 
 // fileReferences lists the references outside the run blocks, which any run may need.
 func fileReferences(file *config.TestFile) []hcl.Traversal {
-	all := slices.Concat(attributeReferences(file.Variables), overrideReferences(file.Overrides))
+	return slices.Concat(attributeReferences(file.Variables), overrideReferences(file.Overrides), providerReferences(file))
+}
+
+func providerReferences(file *config.TestFile) (all []hcl.Traversal) {
 	for _, block := range file.Providers {
 		if block.ForEach != nil {
 			all = append(all, block.ForEach.Variables()...)

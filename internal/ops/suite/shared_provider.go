@@ -15,25 +15,33 @@ import (
 	"loam/internal/provider"
 )
 
-// factoriesFor spares the runs that mock a provider the start of a process for each plan and apply.
-func (r *Runner) factoriesFor(mocks engine.Mocks) provider.Factories {
+// factories spares the runs that mock a provider the start of a process for each plan and apply.
+// A rehearsal mocks every provider that could reach anything, and configures none of those.
+func (f *fileRun) factories(mocks engine.Mocks) provider.Factories {
+	factories := maps.Clone(f.runner.Engine.Providers)
+	for at := range mocks.Unconfigured {
+		if factories[at.Provider] != nil {
+			factories[at.Provider] = f.runner.sharedFactoryOf(at.Provider)
+		}
+	}
+	for source := range factories {
+		if f.isRehearsal && !isLocalProvider(source) {
+			factories[source] = unconfiguredFactory{f.runner.sharedFactoryOf(source)}
+		}
+	}
+	return factories
+}
+
+func (r *Runner) sharedFactoryOf(source addr.Provider) *sharedFactory {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.shared == nil {
 		r.shared = map[addr.Provider]*sharedFactory{}
 	}
-	factories := maps.Clone(r.Engine.Providers)
-	for at := range mocks.Unconfigured {
-		installed := r.Engine.Providers[at.Provider]
-		if installed == nil {
-			continue
-		}
-		if r.shared[at.Provider] == nil {
-			r.shared[at.Provider] = &sharedFactory{Factory: installed}
-		}
-		factories[at.Provider] = r.shared[at.Provider]
+	if r.shared[source] == nil {
+		r.shared[source] = &sharedFactory{Factory: r.Engine.Providers[source]}
 	}
-	return factories
+	return r.shared[source]
 }
 
 // Close ends the processes that runs have shared.

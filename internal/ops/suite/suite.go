@@ -60,7 +60,7 @@ func (r *Runner) Run(ctx context.Context, files []*config.TestFile, done func(*r
 		r.mu.Lock()
 		r.alone = f
 		r.mu.Unlock()
-		report(f.run(ctx))
+		report(f.runInBestDialect(ctx))
 		f.cleanUp(ctx)
 	}
 	r.runSideBySide(ctx, waiting, report)

@@ -34,6 +34,14 @@ func (v *variables) inRun(name string) (config.Input, hcl.Diagnostics) {
 	return v.inFile(name)
 }
 
+// inProvider is for the provider blocks of the file, which in Terraform do not see the variables of a run.
+func (v *variables) inProvider(name string) (config.Input, hcl.Diagnostics) {
+	if v.dialect == config.Terraform {
+		return v.inFile(name)
+	}
+	return v.inRun(name)
+}
+
 func (v *variables) inFile(name string) (config.Input, hcl.Diagnostics) {
 	return v.inFileFor(name, nil)
 }
