@@ -61,7 +61,6 @@ func Main(args []string) int {
 	tuneCollector()
 	a := newApp()
 	hideWorkerSecrets(a.project)
-	a.screen.flags.noColor = asksForNoColor(args)
 	a.screen.view.View = view.NewHuman(a.screen.stdout, a.screen.stderr, a.screen.viewOptions())
 	defer a.screen.close()
 	return a.run(args)

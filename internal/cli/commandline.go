@@ -110,6 +110,9 @@ func environmentArguments(command string) ([]string, hcl.Diagnostics) {
 		}
 		args = append(args, words...)
 	}
+	if colorIsForced() { // It overrides this default of the environment, but not a flag that is typed.
+		args, _ = without(args, "-no-color")
+	}
 	return args, nil
 }
 
@@ -121,7 +124,7 @@ func hoistDisplayFlags(args []string) []string {
 	for _, arg := range flags {
 		name, _, _ := strings.Cut(arg, "=")
 		switch name {
-		case "-no-color", "--no-color", "-compact-warnings", "-consolidate-warnings", "-consolidate-errors", "-concise":
+		case "-no-color", "-compact-warnings", "-consolidate-warnings", "-consolidate-errors", "-concise":
 			front = append(front, arg)
 		default:
 			back = append(back, arg)
