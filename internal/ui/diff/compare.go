@@ -50,6 +50,8 @@ type part struct {
 	label string
 	// bulky is set on an element of a long list that is too large to be drawn only to say where a change is.
 	bulky bool
+	// identifies is set on an unchanged member that is drawn to say which element of a set this is.
+	identifies bool
 	*node
 }
 
@@ -186,6 +188,9 @@ func compareItems(p pair, f form, items []pair, element comparison) *node {
 	for i, item := range items {
 		n.add("", element(item))
 		n.parts[i].bulky = long && item.before.height() > longContext
+		if f == setForm {
+			n.parts[i].identify(item)
+		}
 	}
 	n.remarkOnLookalikes()
 	return n

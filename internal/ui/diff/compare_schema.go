@@ -91,6 +91,9 @@ func (n *node) addBlocks(name string, p pair, s *schema.Nested) {
 		member.before, member.after = member.before.within(p.before), member.after.within(p.after)
 		child := block(s.Block)(member)
 		child.forces = child.forces || p.forcing.Here()
+		if s.Nesting == schema.NestSet {
+			child.identify(member)
+		}
 		n.addBlock(name, label, child)
 	}
 	switch s.Nesting {

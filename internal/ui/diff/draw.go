@@ -246,7 +246,7 @@ func (c *canvas) attributes(n *node, p drawOptions) {
 	unchanged := 0
 	for i, part := range n.parts {
 		inner := p.inside(part.node, quietNull)
-		inner.all = inner.all || slices.Contains(identifying, part.key)
+		inner.all = inner.all || part.identifies || slices.Contains(identifying, part.key)
 		if part.action == plan.NoOp && !inner.all {
 			unchanged++
 			continue
@@ -263,7 +263,7 @@ func (c *canvas) entries(n *node, p drawOptions) {
 	}
 	unchanged := 0
 	for i, part := range n.parts {
-		if part.action == plan.NoOp && !p.all {
+		if part.action == plan.NoOp && !p.all && !part.identifies {
 			unchanged++
 			continue
 		}

@@ -123,28 +123,41 @@ func (l *likeness) mostAlike(s stretch) (pairs []match) {
 	return pairs
 }
 
-// byRareTraits pairs elements that have a trait, such as a name, which no other has.
+// byRareTraits pairs, in order, elements that have a trait which no other has.
 func (l *likeness) byRareTraits(s stretch) []match {
-	list := func(elements []*value, start int) (traits []uint64, owners []int) {
-		for i, element := range elements {
-			for _, trait := range l.traitsOf(element) {
-				traits, owners = append(traits, trait), append(owners, start+i)
-			}
+	between := func(start, end int) (indexes []int) {
+		for i := start; i < end; i++ {
+			indexes = append(indexes, i)
 		}
-		return traits, owners
+		return indexes
 	}
-	oldTraits, oldOwners := list(l.before[s.start.before:s.end.before], s.start.before)
-	newTraits, newOwners := list(l.after[s.start.after:s.end.after], s.start.after)
 	var pairs []match
 	tried := map[match]bool{}
-	for _, shared := range uniquePairs(oldTraits, newTraits) {
-		m := match{oldOwners[shared.before], newOwners[shared.after]}
+	for _, m := range l.sharingRareTraits(between(s.start.before, s.end.before), between(s.start.after, s.end.after)) {
 		if !tried[m] && (len(pairs) == 0 || pairs[len(pairs)-1].before != m.before) && l.score(l.before[m.before], l.after[m.after]) > 0 {
 			pairs = append(pairs, m)
 		}
 		tried[m] = true
 	}
 	return inOrder(pairs)
+}
+
+// sharingRareTraits has a pair for each trait, such as a name, that only one of the given elements has on each side.
+func (l *likeness) sharingRareTraits(gone, come []int) (pairs []match) {
+	list := func(elements []*value, indexes []int) (traits []uint64, owners []int) {
+		for _, i := range indexes {
+			for _, trait := range l.traitsOf(elements[i]) {
+				traits, owners = append(traits, trait), append(owners, i)
+			}
+		}
+		return traits, owners
+	}
+	oldTraits, oldOwners := list(l.before, gone)
+	newTraits, newOwners := list(l.after, come)
+	for _, shared := range uniquePairs(oldTraits, newTraits) {
+		pairs = append(pairs, match{oldOwners[shared.before], newOwners[shared.after]})
+	}
+	return pairs
 }
 
 // score is the share of their traits that two elements have in common, or zero if that is too small for one to be an edit of the other.

@@ -85,13 +85,14 @@ var longForms = map[string]func(records []record, isAfter bool) (string, any){
 	},
 	"strings": func(r []record, _ bool) (string, any) { return "list", strings.Fields(spell(r, "%s-%s-%s ")) },
 	"objects": func(r []record, _ bool) (string, any) { return "any", r },
-	"blocks": func(r []record, _ bool) (string, any) {
-		var blocks []map[string]string
-		for _, one := range r {
-			blocks = append(blocks, map[string]string{"key": one.Name, "mode": one.Action})
-		}
-		return "row", blocks
-	},
+	"blocks":  func(r []record, _ bool) (string, any) { return "row", asItems(r) },
+}
+
+func asItems(records []record) (items []map[string]string) {
+	for _, one := range records {
+		items = append(items, map[string]string{"key": one.Name, "mode": one.Action})
+	}
+	return items
 }
 
 // crate is an object with one attribute, given as what encodes to its JSON.

@@ -85,10 +85,6 @@ func (p pair) listItems() []pair {
 	}))
 }
 
-func (p pair) setItems() []pair {
-	return p.items(byIdentity(digests(p.before.elements()), digests(p.after.elements())))
-}
-
 // positionalItems pairs the elements that have the same index. A long list that has shifted is paired by likeness, unless a path names one of its indexes.
 func (p pair) positionalItems() []pair {
 	if (p.forcing == nil || p.forcing.Here()) && (p.relevant == nil || p.relevant.Here()) && p.isLong() {
