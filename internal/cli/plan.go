@@ -42,7 +42,7 @@ func runPlan(ctx context.Context, a *app, request ops.PlanRequest, detailedExitC
 	result, diags := runner.Plan(ctx, request)
 	return a.then(diags, func() {
 		if result.MovesFile != "" {
-			a.screen.view.Log("\nThe moved blocks are in " + result.MovesFile + ". They are no part of the plan above: review them, and plan again.")
+			a.screen.view.Log("\nThe moves are in " + result.MovesFile + ". They are no part of the plan above: review them, run any commands in its comments, and plan again.")
 		} else if request.MovesFile != "" {
 			a.screen.view.Log("\nLoam found no moved block to write, and did not create " + request.MovesFile + ".")
 		}
@@ -73,6 +73,6 @@ func (a *app) runner(ctx context.Context, request *ops.Request, refused hcl.Diag
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	*request = ops.Request{Parsed: options, LocalFlags: a.localFlags()}
+	*request = ops.Request{Parsed: options, LocalFlags: a.localFlags(), FullDiff: a.screen.flags.fullDiff}
 	return ops.For(ctx, a.project, &a.screen.view)
 }

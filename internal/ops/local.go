@@ -40,7 +40,7 @@ func (r localRunner) Plan(ctx context.Context, request PlanRequest) (PlanResult,
 	diags = append(diags, more...)
 	var moves string
 	if request.MovesFile != "" {
-		moves, more = writeMoves(r.project.Env, j.allMoves(ctx, p, request), request.MovesFile)
+		moves, more = writeMoves(r.project.Env, j.allMoves(ctx, p, request), p.Twins.StateMoves, request.MovesFile)
 		diags = append(diags, more...)
 	}
 	if request.PlanFile != "" {

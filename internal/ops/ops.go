@@ -48,6 +48,8 @@ type Request struct {
 	planoptions.Parsed
 	// LocalFlags names the other flags that were given which a run on a server could not honour.
 	LocalFlags []string
+	// FullDiff is set if the view draws long values whole, which a server's plain log may not.
+	FullDiff bool
 }
 
 // PlanRequest says what to plan, and which files to write. An empty name stands for no file.

@@ -85,7 +85,7 @@ func (r remoteRunner) Plan(ctx context.Context, request PlanRequest) (PlanResult
 		var more hcl.Diagnostics
 		result.GeneratedConfigFile, more = writeGeneratedConfig(r.project.Env, outcome.Plan, request.GeneratedConfigFile)
 		diags = append(diags, more...)
-		result.MovesFile, more = writeMoves(r.project.Env, outcome.Plan.Twins.Moves, request.MovesFile)
+		result.MovesFile, more = writeMoves(r.project.Env, outcome.Plan.Twins.Moves, outcome.Plan.Twins.StateMoves, request.MovesFile)
 		diags = append(diags, more...)
 	}
 	if run.Save && outcome.Saved.RunID != "" {
@@ -157,7 +157,7 @@ func (r remoteRunner) prepare(ctx context.Context, request Request, applies bool
 	proj.Report(diags)
 	return remoterun.Request{
 		Parsed: request.Parsed, Dir: proj.Env.Path(proj.ConfigDir), Needs: needs, Variables: variables,
-		Apply: applies, Question: ApprovalQuestion(request.Plan), LockTimeout: proj.State.LockTimeout,
+		Apply: applies, Question: ApprovalQuestion(request.Plan), LockTimeout: proj.State.LockTimeout, FullDiff: request.FullDiff,
 	}, nil
 }
 

@@ -5,6 +5,7 @@
 //	match.go   pairs equal objects, and chooses among several
 //	follow.go  fills in the references of planned objects to other twins
 //	blocks.go  turns the pairs into moved blocks
+//	state_moves.go  orders state mv commands for the pairs that no block can keep
 package twins
 
 import (
@@ -74,6 +75,7 @@ func InPlan(p *plan.Plan, program *eval.Program, options eval.Options) plan.Twin
 		move := plan.Move{From: source(pair.Destroyed).String(), To: pair.Created.Addr.String()}
 		out.Pairs = append(out.Pairs, plan.Twin{Move: move, ByAddress: pair.ByAddress, Movable: movable[pair.Created]})
 	}
+	out.StateMoves = stateMoves(p, slices.DeleteFunc(slices.Clone(found.Pairs), func(pair Pair) bool { return movable[pair.Created] }))
 	for _, group := range found.Ambiguous {
 		var equal plan.EqualObjects
 		for _, c := range group.Destroyed {

@@ -41,7 +41,7 @@ func (f *follower) showPlan(ctx context.Context) error {
 		return f.failedIn(ctx, "plan")
 	}
 	diags := f.drawPlan(ctx, log, id, false)
-	if diags.HasErrors() && f.needsPlan() {
+	if diags.HasErrors() && (f.needsPlan() || f.redraws(log)) {
 		return diags
 	}
 	if diags.HasErrors() {
@@ -56,14 +56,23 @@ func (f *follower) needsPlan() bool {
 	return f.request.GenerateConfig || f.request.GenerateMoves || f.request.Apply && f.request.AllowDeferral
 }
 
-// drawPlan fetches the plan if anyone needs it, and draws it after a structured log.
+// redraws reports whether a plain log has shortened the values that were asked for in full. That of another engine never does.
+func (f *follower) redraws(log PhaseLog) bool {
+	return f.request.FullDiff && !log.IsStructured() && f.server.IsLoamServer()
+}
+
+// drawPlan fetches the plan if anyone needs it, and draws it if the log has not.
 func (f *follower) drawPlan(ctx context.Context, log PhaseLog, id string, errored bool) hcl.Diagnostics {
-	if !log.IsStructured() && !f.needsPlan() {
+	draws := log.IsStructured() || f.redraws(log)
+	if !draws && !f.needsPlan() {
 		return nil
 	}
 	p, diags := f.server.redactedPlan(ctx, id, f.request.Plan.Mode, errored)
 	f.result.Plan = p
-	if p != nil && log.IsStructured() && (!errored || p.HasChanges()) {
+	if p != nil && draws && (p.HasChanges() || !errored && log.IsStructured()) {
+		if f.redraws(log) {
+			f.server.View.Log("\nThe server's log shortens long values. This is the same plan in full:")
+		}
 		log.DrawPlan(p)
 	}
 	return diags

@@ -87,6 +87,8 @@ type Request struct {
 	// Apply goes on from the plan, without a question if Approved. Save keeps the plan for a later apply instead.
 	Apply, Approved, Save         bool
 	GenerateConfig, GenerateMoves bool
+	// FullDiff asks for long values to be drawn whole.
+	FullDiff bool
 	// Question asks for approval, and has no question mark.
 	Question string
 	// Override overrides failed policies and tasks without a question. Approved does not.

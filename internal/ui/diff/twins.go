@@ -15,7 +15,8 @@ const twinsListed = 10
 // twinList is one thing that a plan says of its twins.
 type twinList struct {
 	title, advice string
-	entries       []string
+	// commands follow the advice.
+	entries, commands []string
 }
 
 // twinLists has address and command write each of those.
@@ -26,7 +27,15 @@ func twinLists(twins plan.Twins, full bool, address, command func(string) string
 	}
 	shifted := twinList{
 		title:  "These objects would be made again at other addresses, but no moved block can keep them:",
-		advice: "A moved block needs an old address that is no longer declared and a new one that is free. If a list has shifted, key the block with for_each. Or use " + command("loam state mv") + ".",
+		advice: "A moved block needs an old address that is no longer declared and a new one that is free. Apply the other moves first, or key the block with for_each.",
+	}
+	if len(twins.StateMoves) > twinsListed && !full {
+		shifted.advice = command("loam plan -generate-moves-out=moves.tf") + " writes the " + command("loam state mv") + " commands that keep them."
+	} else if len(twins.StateMoves) > 0 {
+		shifted.advice = "To keep them, run these commands in this order, and plan again:"
+		for _, move := range twins.StateMoves {
+			shifted.commands = append(shifted.commands, address(move.Command()))
+		}
 	}
 	ambiguous := twinList{
 		title:  "These moves are ambiguous, since the objects that are destroyed and created are all equal:",
@@ -78,6 +87,9 @@ func (g *page) twins(p *plan.Plan) {
 			g.write("  ", entry, "\n")
 		}
 		g.write(term.Wrap(list.advice, g.opts.Width), "\n")
+		for _, command := range list.commands {
+			g.write("  ", command, "\n")
+		}
 	}
 }
 
@@ -85,7 +97,11 @@ func (g *page) twins(p *plan.Plan) {
 func writeTwins(b *strings.Builder, twins plan.Twins) {
 	room := maxTwinsBytes
 	for _, list := range twinLists(twins, false, codeSpan, codeSpan) {
-		if text := fmt.Sprintf("\n%s\n\n- %s\n\n%s\n", list.title, strings.Join(list.entries, "\n- "), list.advice); len(text) <= room {
+		text := fmt.Sprintf("\n%s\n\n- %s\n\n%s\n", list.title, strings.Join(list.entries, "\n- "), list.advice)
+		if len(list.commands) > 0 {
+			text += "\n1. " + strings.Join(list.commands, "\n1. ") + "\n"
+		}
+		if len(text) <= room {
 			b.WriteString(text)
 			room -= len(text)
 		}
