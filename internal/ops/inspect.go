@@ -10,7 +10,6 @@ import (
 
 	"loam/internal/base/diag"
 	"loam/internal/engine"
-	"loam/internal/engine/planner"
 	"loam/internal/lang/config"
 	"loam/internal/lang/eval"
 	"loam/internal/lang/loamhcl"
@@ -132,8 +131,7 @@ func Drift(ctx context.Context, proj *project.Project, options planoptions.Parse
 	}
 	// Warnings about the configuration are left to the plan command.
 	diags = slices.DeleteFunc(diags, func(d *hcl.Diagnostic) bool {
-		return d.Severity == hcl.DiagWarning && d.Subject != nil && filepath.Base(d.Subject.Filename) != loamhcl.FileName &&
-			d.Summary != planner.ProviderMoved
+		return d.Severity == hcl.DiagWarning && d.Subject != nil && filepath.Base(d.Subject.Filename) != loamhcl.FileName
 	})
 	if diags.HasErrors() {
 		return nil, diags

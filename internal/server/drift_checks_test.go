@@ -18,8 +18,9 @@ func driftReport(findings string) run.Outcome {
 }
 
 var (
-	harmlessDrift  = driftReport(`{"address":"a.b","matters":false}`)
-	matteringDrift = driftReport(`{"address":"a.b","matters":false},{"address":"a.b","matters":true},{"address":"a.b","matters":true}`)
+	harmlessDrift   = driftReport(`{"address":"a.b","matters":false}`)
+	matteringDrift  = driftReport(`{"address":"a.b","matters":false},{"address":"a.b","matters":true},{"address":"a.b","matters":true}`)
+	uncheckedObject = run.Outcome{Artifacts: map[run.ArtifactName][]byte{run.DriftReport: []byte(`{"drift":[],"unchecked":[{"address":"a.b"}]}`)}}
 )
 
 func (b overseen) health() driftcheck.Health {
@@ -50,6 +51,7 @@ func TestHealthIsToldOfOnlyWhenItTurns(t *testing.T) {
 		{run.Outcome{}, driftcheck.Failed, 2},
 		{matteringDrift, driftcheck.Drifted, 2},
 		{driftReport(""), driftcheck.Healthy, 2},
+		{uncheckedObject, driftcheck.Unchecked, 2},
 		{matteringDrift, driftcheck.Drifted, 3},
 	} {
 		id := b.checkDrift()

@@ -122,7 +122,7 @@ func newApplier(w *core.Walk, p *plan.Plan, steps *schedule.Schedule, j journal)
 	}
 	a.fates = make([]plan.Fate, len(steps.Steps))
 	a.parents = newParentIndex(program, p, a.changes)
-	a.history = newHistory(p, w.Analysis.Selection)
+	a.history = newHistory(p, w.Analysis.Selection, a.session.Env)
 	a.triggers = findOwedTriggers(program, p, a.changes)
 	return a
 }
@@ -171,7 +171,7 @@ func (r *Run) End() hcl.Diagnostics {
 	if a.plan.Mode == plan.RefreshOnly {
 		checks = a.plan.Checks
 	}
-	return append(diags, a.journal.record(state.Edit{Checks: &checks, History: a.history.last(!diags.HasErrors() && !a.session.Stopping())})...)
+	return append(diags, a.journal.record(state.Edit{Checks: &checks, History: a.history.last(a.journal.written, !diags.HasErrors() && !a.session.Stopping())})...)
 }
 
 // startingState is the prior state with all that the plan changes without a provider call.

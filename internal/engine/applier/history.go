@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/environ"
 	"loam/internal/engine/analysis"
+	"loam/internal/engine/fingerprint"
 	"loam/internal/model/plan"
 	"loam/internal/model/state"
 )
@@ -17,6 +19,7 @@ import (
 // Those that it leaves out, or fails to change, keep the note of an earlier one.
 type history struct {
 	plan *plan.Plan
+	env  environ.Env
 	// id is empty, and first nil, if the apply notes nothing.
 	id string
 	// first has the inputs, and all that the plan found to match them.
@@ -26,12 +29,12 @@ type history struct {
 	partial        bool
 }
 
-func newHistory(p *plan.Plan, selection analysis.Selection) history {
-	h := history{plan: p, unknownOutputs: map[string]bool{}, partial: selection.Partial() || len(p.Deferred) > 0}
+func newHistory(p *plan.Plan, selection analysis.Selection, env environ.Env) history {
+	h := history{plan: p, env: env, unknownOutputs: map[string]bool{}, partial: selection.Partial() || len(p.Deferred) > 0}
 	if p.Inputs == nil {
 		return h
 	}
-	first := &state.HistoryEdit{Inputs: p.Inputs.Fingerprints}
+	first := &state.HistoryEdit{Inputs: fingerprint.Settle(p.Inputs, p.Prior, env, !p.HasChanges())}
 	for _, change := range p.Changes {
 		if change.Action == plan.NoOp && change.Addr.Deposed == "" {
 			first.Objects = append(first.Objects, state.Address(change.Addr))
@@ -50,7 +53,7 @@ func newHistory(p *plan.Plan, selection analysis.Selection) history {
 		}
 	}
 	if p.HasChanges() || h.correctsAny(first) || !p.Prior.Equal(p.Stored) {
-		h.id = applyID(p)
+		h.id = applyID(p, first.Inputs)
 		first.By, h.first = h.id, first
 	}
 	return h
@@ -76,8 +79,8 @@ func (h history) correctsAny(edit *state.HistoryEdit) bool {
 }
 
 // applyID differs between any two applies that write one state.
-func applyID(p *plan.Plan) string {
-	inputs, _ := p.Inputs.Fingerprints.MarshalText() // It never fails.
+func applyID(p *plan.Plan, taken state.Fingerprints) string {
+	inputs, _ := taken.MarshalText() // It never fails.
 	sum := sha256.Sum256(fmt.Append(inputs, p.Stored.Serial, slices.Sorted(maps.Keys(p.Stored.History.Inputs))))
 	return base64.RawURLEncoding.EncodeToString(sum[:6])
 }
@@ -106,10 +109,14 @@ func (h history) noteRead(at addr.Instance, record *state.Object) {
 	}
 }
 
-// last is for the end of the apply.
-func (h history) last(succeeded bool) *state.HistoryEdit {
-	if h.id == "" || h.partial || !succeeded {
+// last is for the end of the apply, when it is known which texts the state holds.
+func (h history) last(written *state.Memory, succeeded bool) *state.HistoryEdit {
+	if h.id == "" {
 		return nil
 	}
-	return &state.HistoryEdit{By: h.id, Complete: true}
+	edit := &state.HistoryEdit{By: h.id, Complete: succeeded && !h.partial}
+	if h.plan.HasChanges() {
+		edit.Inputs = fingerprint.Settle(h.plan.Inputs, written.Snapshot(), h.env, true)
+	}
+	return edit
 }

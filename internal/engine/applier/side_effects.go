@@ -27,7 +27,7 @@ func (a *applier) beforeChanging(describe func() child) {
 		return
 	}
 	for _, p := range a.parents.touch(describe()) {
-		p.first.Do(func() { p.before, _ = a.readParent(p, a.journal.written.Object(p.at)) }) // A failure is reported at the end.
+		p.first.Do(func() { _, p.before, _ = a.readParent(p, a.journal.written.Object(p.at)) }) // A failure is reported at the end.
 	}
 }
 
@@ -67,18 +67,19 @@ func (a *applier) recordSideEffects() hcl.Diagnostics {
 
 var errUnread = errors.New("the object could not be read")
 
-func (a *applier) readParent(p *parent, record *state.Object) (core.Object, error) {
-	last, err := core.Decode(p.at.Type, p.shape, record)
+// readParent gives the object of a record, and what a read makes of it.
+func (a *applier) readParent(p *parent, record *state.Object) (last, found core.Object, err error) {
+	last, err = core.Decode(p.at.Type, p.shape, record)
 	c, diags := a.walk.Clients.For(p.provider, p.at, diag.Nowhere)
 	meta, more := a.walk.ProviderMeta(a.session.Program.Resources[p.at.Config()])
 	if err != nil || diags.HasErrors() || more.HasErrors() {
-		return core.Object{}, errUnread
+		return last, found, errUnread
 	}
-	found, diags := a.session.Read(c, p.at, p.shape, last, meta)
+	found, diags = a.session.Read(c, p.at, p.shape, last, meta)
 	if diags.HasErrors() || !found.Exists() {
-		return core.Object{}, errUnread
+		return last, core.Object{}, errUnread
 	}
-	return found, nil
+	return last, found, nil
 }
 
 // baselineOf reads a parent again, and adds what this apply has changed to any baseline that it has.
@@ -86,11 +87,7 @@ func (a *applier) baselineOf(p *parent, record *state.Object) (state.Baseline, e
 	if p.hasChildren && !p.before.Exists() || record == nil {
 		return nil, errUnread
 	}
-	after, err := a.readParent(p, record)
-	if err != nil {
-		return nil, err
-	}
-	last, err := core.Decode(p.at.Type, p.shape, record)
+	last, after, err := a.readParent(p, record)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
@@ -87,7 +86,7 @@ func (c *Clients) configureInstance(p *eval.Provider, key addr.Key, ctx *hcl.Eva
 	}
 	client := &Client{
 		Addr: addr.ProviderInstance{ProviderConfig: p.Addr, Key: key}, config: config,
-		Location: locationOf(config, slices.Concat(sensitive, ephemeral, p.Body.Schema.SensitivePaths(config))),
+		Location: LocationOf(p.Body.Schema, marked),
 	}
 	client.configure = func() (running provider.Provider, diags hcl.Diagnostics) {
 		if c.session.Mocks.Unconfigured[p.Addr] {

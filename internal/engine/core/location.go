@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/mark"
+	"loam/internal/model/schema"
 )
 
 // locationSetting matches the names that providers commonly give the settings which decide where they look for
@@ -19,11 +22,13 @@ var locationSetting = regexp.MustCompile(`(^|_)(region|zone|location|datacenter|
 // IsLocationSetting reports whether a name, such as region, suggests that its value says where an object is.
 func IsLocationSetting(name string) bool { return locationSetting.MatchString(name) }
 
-// locationOf is the fingerprint for state.Notes.Location. It is empty if the provider
+// LocationOf is the fingerprint for state.Notes.Location. It is empty if the provider
 // has no such settings, or one of them is not known yet.
-func locationOf(config cty.Value, secret []cty.Path) string {
+func LocationOf(settings *schema.Block, marked cty.Value) string {
+	config, sensitive, ephemeral := mark.Split(marked)
+	secret := slices.Concat(sensitive, ephemeral, settings.SensitivePaths(config))
 	found, known := false, true
-	var settings []string
+	var places []string
 	_ = cty.Walk(config, func(path cty.Path, value cty.Value) (bool, error) {
 		if slices.ContainsFunc(secret, path.Equals) {
 			return false, nil
@@ -39,14 +44,14 @@ func locationOf(config cty.Value, secret []cty.Path) string {
 		known = known && value.IsKnown()
 		// A URL may hold a password or a token.
 		if value.IsKnown() && !value.IsNull() && !strings.ContainsAny(value.AsString(), "@?") {
-			settings = append(settings, fmt.Sprintf("%s=%q", attribute.Name, value.AsString()))
+			places = append(places, fmt.Sprintf("%s=%q", attribute.Name, value.AsString()))
 		}
 		return false, nil
 	})
 	if !found || !known {
 		return ""
 	}
-	slices.Sort(settings)
-	hash := sha256.Sum256(fmt.Append(nil, settings))
+	slices.Sort(places)
+	hash := sha256.Sum256(fmt.Append(nil, places))
 	return hex.EncodeToString(hash[:4])
 }

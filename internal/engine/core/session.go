@@ -83,12 +83,13 @@ func (s *Session) Compile(stored *state.State, generate bool) hcl.Diagnostics {
 	}
 	s.Removals, s.RemovalErrors = moves.Removals(s.Config)
 	s.Program, more = eval.Compile(s.Config, eval.CompileOptions{
-		Schemas: schemas, Provisioners: provisioner.Schemas(), Stored: storedProviders(stored), Generate: generate,
+		Schemas: schemas, Provisioners: provisioner.Schemas(), Stored: StoredProviders(stored), Generate: generate,
 	})
 	return append(diags, more...)
 }
 
-func storedProviders(s *state.State) []addr.ProviderConfig {
+// StoredProviders lists the provider configurations of the objects in a state.
+func StoredProviders(s *state.State) []addr.ProviderConfig {
 	found := map[addr.ProviderConfig]bool{}
 	for _, object := range s.Objects {
 		found[object.Provider.ProviderConfig] = true

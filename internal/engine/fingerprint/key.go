@@ -1,7 +1,8 @@
 // Package fingerprint takes the fingerprints that an apply records of its inputs, and compares a later configuration with them.
 //
-// An input is an expression, a root variable or a file. A digest would let its input be guessed, so none is
-// taken of what may be a secret: secrecy.go has the rules. Of such an expression only the form counts, without its literals.
+// An input is an expression, a root variable or a file. A digest confirms guesses about what it covers. So it covers the
+// form of its input, and of the texts in it only those that the state holds anyway: a plan makes drafts (take.go), and the
+// apply settles them against the state that it leaves (settle.go). What is known to be a secret gets into no draft (secrecy.go).
 package fingerprint
 
 import (
@@ -39,6 +40,12 @@ func (k Key) Repetition() Key { return k.Child("\xferepetition") }
 // names names the list of an object's names, and defaults the defaults in a variable's type.
 func (k Key) names() Key    { return k.Child("\xfenames") }
 func (k Key) defaults() Key { return k.Child("\xfedefaults") }
+
+// omitted names the i-th part of the list of the texts that an input's fingerprint leaves out.
+func (k Key) omitted(i int) Key { return k.Child("\xfeomitted").Nth(i) }
+
+// provisional is in the record of an apply until that has ended.
+var provisional = rootKey.Child("\xfeprovisional")
 
 func (k Key) short() uint32 { return uint32(k ^ k>>32) } //nolint:gosec // to cut it short is the aim
 

@@ -1,12 +1,15 @@
 package fingerprint
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
 	"loam/internal/lang/eval"
 	"loam/internal/model/attrpath"
+	"loam/internal/model/plan"
 	"loam/internal/model/state"
 )
 
@@ -19,6 +22,9 @@ const (
 	Missing Verdict = iota
 	// Unsure inputs are the same as far as their fingerprint goes, which is not all the way.
 	Unsure
+	// Unused inputs are the same but for texts that the state did not hold. Those can have had no part
+	// in a value that was stored as it was given, unless something on the way transforms them.
+	Unused
 	Same
 	Changed
 )
@@ -39,6 +45,32 @@ func (r Record) compare(key Key, digest state.Digest) Verdict {
 	}
 }
 
+// compareDraft is for an input that the record has. It also says which texts the fingerprint left out.
+func (r Record) compareDraft(d plan.Draft) (_ Verdict, omitted func(i int) bool) {
+	key := Key(d.Key)
+	if r.compare(key, digestOfDraft(d, none)) == Same {
+		return Same, none
+	}
+	listed := func(i int) bool {
+		entry, offset, bit := omittedBit(i)
+		return r[key.omitted(entry).short()][offset]&bit != 0
+	}
+	for _, omitted := range []func(int) bool{listed, every} {
+		if r.compare(key, digestOfDraft(d, omitted)) == Same {
+			return r.unused(), omitted
+		}
+	}
+	return Changed, none
+}
+
+// unused is the verdict on a text that the state did not hold. An apply that was killed may have stored it after all.
+func (r Record) unused() Verdict {
+	if r.Has(provisional) {
+		return Unsure
+	}
+	return Unused
+}
+
 // Has reports whether the apply had an input.
 func (r Record) Has(key Key) bool {
 	earlier, ok := r[key.short()]
@@ -52,17 +84,18 @@ func (r Record) Expression(key Key, expr hclsyntax.Expression) (Verdict, map[*hc
 	}
 	for _, d := range []detail{itemized, whole, formOnly} {
 		s := textOf(expr, d)
-		if r.compare(key, digestOf(s.text)) == Changed {
+		verdict, omitted := r.compareDraft(s.draft(key))
+		if verdict == Changed {
 			continue
 		}
 		objects := map[*hclsyntax.ObjectConsExpr]Key{}
 		for i, object := range s.objects {
 			objects[object] = key.Nth(i)
 		}
-		if s.blanked {
+		if s.blanked || slices.ContainsFunc(s.transformed, omitted) {
 			return Unsure, objects
 		}
-		return Same, objects
+		return verdict, objects
 	}
 	return Changed, nil
 }
@@ -92,11 +125,12 @@ func (r Record) Value(key Key, v cty.Value) Verdict {
 	if !r.Has(key) {
 		return r.compare(key, ambiguous)
 	}
-	digest, public := digestOfValue(v)
+	d, public := draftOfValue(key, v)
 	if !public {
 		return Unsure
 	}
-	return r.compare(key, digest)
+	verdict, _ := r.compareDraft(d)
+	return verdict
 }
 
 // Descend follows a path into a value for as long as its entries have fingerprints. It returns the key of the part
@@ -125,6 +159,9 @@ func (r Record) File(name string, later Record) Verdict {
 	key := fileKey(name)
 	if !later.Has(key) {
 		return Unsure
+	}
+	if r != nil && !r.Has(key) && r.Has(key.omitted(0)) {
+		return r.unused()
 	}
 	return r.compare(key, later[key.short()])
 }

@@ -1,6 +1,7 @@
 package fingerprint
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"loam/internal/engine/core"
 	"loam/internal/lang/ast"
 	"loam/internal/lang/eval"
+	"loam/internal/lang/funcs"
 	"loam/internal/model/plan"
 	"loam/internal/model/schema"
 )
@@ -97,7 +99,9 @@ type flow struct {
 	uses map[hcl.Range]use
 	// secretFiles holds the last literal part of each path whose file may be a secret. It is empty for a path without one.
 	secretFiles []string
-	readsFiles  bool
+	// hashedFiles holds the same for the files whose hash is taken. readsText is set if any other content is read.
+	hashedFiles           []string
+	readsFiles, readsText bool
 }
 
 func (f *flow) follow(expr hclsyntax.Expression, u use) {
@@ -133,13 +137,12 @@ func (f *flow) followCall(call *hclsyntax.FunctionCallExpr, u use) {
 	if ReadsFile(call) {
 		f.readsFiles = true
 		if u.secret {
-			last := ""
-			ast.Visit(arguments[0], func(literal *hclsyntax.LiteralValueExpr) {
-				if literal.Val.Type() == cty.String {
-					last = literal.Val.AsString()
-				}
-			})
-			f.secretFiles = append(f.secretFiles, last)
+			f.secretFiles = append(f.secretFiles, lastLiteral(arguments[0]))
+		}
+		if name := ast.FunctionName(call); !strings.Contains(name, "sha") && name != "filemd5" {
+			f.readsText = f.readsText || funcs.AccessKindOf(name) == funcs.Content
+		} else if u.stored {
+			f.hashedFiles = append(f.hashedFiles, lastLiteral(arguments[0]))
 		}
 		f.follow(arguments[0], use{stored: u.stored})
 		arguments = arguments[1:]
@@ -148,6 +151,15 @@ func (f *flow) followCall(call *hclsyntax.FunctionCallExpr, u use) {
 	for _, argument := range arguments {
 		f.follow(argument, u)
 	}
+}
+
+func lastLiteral(path hclsyntax.Expression) (last string) {
+	ast.Visit(path, func(literal *hclsyntax.LiteralValueExpr) {
+		if literal.Val.Type() == cty.String {
+			last = literal.Val.AsString()
+		}
+	})
+	return last
 }
 
 // isWhole reports whether a reference means all of a named value.
@@ -176,6 +188,20 @@ func storedTexts(p *plan.Plan) map[string]bool {
 	return texts
 }
 
+// namesLocation also takes a plural, as in a block of endpoints.
+func namesLocation(name string) bool {
+	return core.IsLocationSetting(name) || core.IsLocationSetting(strings.TrimSuffix(name, "s"))
+}
+
+// SaysWhere reports whether a provider's setting, or one within it, decides where the provider looks for objects.
+func SaysWhere(settings *schema.Block, name string) bool {
+	t := settings.Type().AttributeType(name)
+	if t.IsCollectionType() {
+		t = t.ElementType()
+	}
+	return namesLocation(name) || t.IsObjectType() && slices.ContainsFunc(slices.Collect(maps.Keys(t.AttributeTypes())), namesLocation)
+}
+
 // isPublicSetting reports whether no part of a provider's setting can be a credential. Each text in it must say where
 // objects are, as a region does, or be one that the provider copies into objects, as with default tags.
 func isPublicSetting(name string, value cty.Value, stored func() map[string]bool) bool {
@@ -190,10 +216,10 @@ func isPublicSetting(name string, value cty.Value, stored func() map[string]bool
 		case !part.IsKnown():
 			return false
 		case part.IsNull() || part.Type() == cty.Bool:
-		case credentialSetting.MatchString(last) || isSecretName(last):
+		case credentialSetting.MatchString(last) && !namesLocation(name) || isSecretName(last):
 			return false
 		case part.Type() != cty.String:
-		case core.IsLocationSetting(last) && !strings.ContainsAny(part.AsString(), "@?") && strings.Count(part.AsString(), "/") < 3:
+		case (namesLocation(last) || namesLocation(name)) && !strings.ContainsAny(part.AsString(), "@?") && strings.Count(part.AsString(), "/") < 3:
 		case !stored()[part.AsString()]:
 			return false
 		}

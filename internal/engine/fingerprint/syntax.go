@@ -29,14 +29,24 @@ const (
 	whole
 	// formOnly leaves out all texts and numbers.
 	formOnly
+	// steering counts them all as form.
+	steering
 )
 
 // syntaxText is an expression written without its layout and comments.
 type syntaxText struct {
-	text []byte
+	outline
 	// objects lists those that were left out. blanked is set if a literal was.
 	objects []*hclsyntax.ObjectConsExpr
 	blanked bool
+	// hasObjects is set if there are any that could be left out.
+	hasObjects bool
+	// transformed lists the texts that can change the result without being part of it.
+	transformed []int
+	// steering holds the literals that count as form, since they only say how other values are used.
+	steering []string
+	// inTransform is set while the operands of such an operation are written.
+	inTransform bool
 }
 
 // Native gives an expression in the native syntax. It is nil for a malformed one in JSON.
@@ -49,7 +59,7 @@ func Native(expr hcl.Expression) hclsyntax.Expression {
 }
 
 func textOf(expr hclsyntax.Expression, d detail) *syntaxText {
-	s := &syntaxText{text: make([]byte, 0, 128)}
+	s := &syntaxText{outline: outline{form: make([]byte, 0, 128)}}
 	if expr != nil {
 		s.write(expr, d)
 	}
@@ -57,53 +67,68 @@ func textOf(expr hclsyntax.Expression, d detail) *syntaxText {
 }
 
 func (s *syntaxText) write(expr hclsyntax.Expression, d detail) {
-	s.text = append(s.text, '(')
+	s.form = append(s.form, '(')
 	switch x := expr.(type) {
 	case *hclsyntax.LiteralValueExpr:
-		if d == formOnly && x.Val.Type() != cty.Bool && !x.Val.IsNull() {
-			s.blanked = true
-		} else {
-			s.text, _ = appendValue(s.text, x.Val)
-		}
+		s.writeLiteral(x.Val, d)
 	case *hclsyntax.ObjectConsExpr:
 		s.writeObject(x, d)
-	case *hclsyntax.FunctionCallExpr:
-		s.writeCall(x, d)
 	default:
 		s.writeOperator(expr)
 		for _, operand := range ast.AppendOperands(nil, expr) {
-			s.write(*operand, d)
+			s.writeOperand(expr, *operand, d)
 		}
 	}
-	s.text = append(s.text, ')')
+	s.form = append(s.form, ')')
+}
+
+func (s *syntaxText) writeLiteral(v cty.Value, d detail) {
+	switch {
+	case !v.IsKnown() || !v.IsNull() && !v.Type().IsPrimitiveType():
+		s.blanked = true
+	case d == formOnly && v.Type() != cty.Bool && !v.IsNull():
+		s.blanked = true
+	case s.addPrimitive(v, d == steering) && s.inTransform:
+		s.transformed = append(s.transformed, len(s.texts)-1)
+	case d == steering && v.Type() == cty.String && !v.IsNull():
+		s.steering = append(s.steering, v.AsString())
+	}
+}
+
+func (s *syntaxText) writeOperand(parent, operand hclsyntax.Expression, d detail) {
+	call, isCall := parent.(*hclsyntax.FunctionCallExpr)
+	switch {
+	case isCall && ReadsFile(call) && operand == call.Args[0]: // A path is no secret.
+		d = steering
+	case isCall && conceals(call):
+		d = formOnly
+	case d != formOnly && steers(parent, operand):
+		d = steering
+	}
+	outer := s.inTransform
+	s.inTransform = outer || !PassesOn(parent, operand)
+	s.write(operand, d)
+	s.inTransform = outer
 }
 
 func (s *syntaxText) writeObject(object *hclsyntax.ObjectConsExpr, d detail) {
-	s.text = append(s.text, '{')
+	s.form = append(s.form, '{')
+	s.hasObjects = s.hasObjects || d == whole
 	if d == itemized && Items(object) != nil {
 		s.objects = append(s.objects, object)
 		return
 	}
 	for _, item := range object.Items {
-		s.write(item.KeyExpr, d)
-		if name, ok := itemName(item); ok && isSecretName(name) {
+		name, named := itemName(item)
+		if named && d != formOnly {
+			s.form = appendText(s.form, name)
+		} else {
+			s.writeOperand(object, item.KeyExpr, d)
+		}
+		if named && isSecretName(name) {
 			s.write(item.ValueExpr, formOnly)
 		} else {
 			s.write(item.ValueExpr, d)
-		}
-	}
-}
-
-func (s *syntaxText) writeCall(call *hclsyntax.FunctionCallExpr, d detail) {
-	s.text = strconv.AppendBool(append(s.text, call.Name...), call.ExpandFinal)
-	for i, argument := range call.Args {
-		switch {
-		case i == 0 && ReadsFile(call): // A path is no secret.
-			s.write(argument, whole)
-		case conceals(call):
-			s.write(argument, formOnly)
-		default:
-			s.write(argument, d)
 		}
 	}
 }
@@ -121,20 +146,22 @@ var operators = []*hclsyntax.Operation{
 
 // writeOperator writes all of a node but its operands.
 func (s *syntaxText) writeOperator(expr hclsyntax.Expression) {
-	s.text = append(s.text, reflect.TypeOf(expr).String()...)
+	s.form = append(s.form, reflect.TypeOf(expr).String()...)
 	switch x := expr.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		s.text = append(append(s.text, x.Traversal.RootName()...), attrpath.Key(addr.PathOf(x.Traversal[1:]))...)
+		s.form = append(append(s.form, x.Traversal.RootName()...), attrpath.Key(addr.PathOf(x.Traversal[1:]))...)
 	case *hclsyntax.RelativeTraversalExpr:
-		s.text = append(s.text, attrpath.Key(addr.PathOf(x.Traversal))...)
+		s.form = append(s.form, attrpath.Key(addr.PathOf(x.Traversal))...)
 	case *hclsyntax.ObjectConsKeyExpr:
-		s.text = append(s.text, hcl.ExprAsKeyword(x)...)
+		s.form = append(s.form, hcl.ExprAsKeyword(x)...)
 	case *hclsyntax.BinaryOpExpr:
-		s.text = strconv.AppendInt(s.text, int64(slices.Index(operators, x.Op)), 10)
+		s.form = strconv.AppendInt(s.form, int64(slices.Index(operators, x.Op)), 10)
 	case *hclsyntax.UnaryOpExpr:
-		s.text = strconv.AppendInt(s.text, int64(slices.Index(operators, x.Op)), 10)
+		s.form = strconv.AppendInt(s.form, int64(slices.Index(operators, x.Op)), 10)
+	case *hclsyntax.FunctionCallExpr:
+		s.form = strconv.AppendBool(append(s.form, x.Name...), x.ExpandFinal)
 	case *hclsyntax.ForExpr:
-		s.text = fmt.Appendln(s.text, x.KeyVar, x.ValVar, x.Group, x.CondExpr != nil)
+		s.form = fmt.Appendln(s.form, x.KeyVar, x.ValVar, x.Group, x.CondExpr != nil)
 	}
 }
 
@@ -177,7 +204,7 @@ func digestOfBlocks(nested *eval.Nested) state.Digest {
 		}
 		if block.Label != nil && block.ForEach == nil {
 			label, _ := block.Label.Value(nil)
-			text, _ = appendValue(text, label)
+			text = append(text, label.GoString()...)
 		}
 		slices.Sort(names)
 		text = fmt.Appendln(text, block.Iterator, names)

@@ -38,37 +38,65 @@ type taker struct {
 	// uses is indexed by node. That of a block is the use of its each.value, and that of an End the use of the whole module.
 	uses []use
 
-	taken state.Fingerprints
+	taken  state.Fingerprints
+	drafts map[Key]plan.Draft
+	// steering holds the literals that values are compared with, and locations the settings that say where objects are.
+	steering, locations map[string]bool
 	// itemizable holds the inputs that have only one fingerprint so far.
 	itemizable []itemizable
 	// fileUses holds the use of the files that each expression reads, by its place.
 	fileUses    map[hcl.Range]use
 	secretFiles []string
+	// readsText holds the places that read a file for more than its hash. hashedFiles is as secretFiles.
+	readsText   map[hcl.Range]bool
+	hashedFiles []string
 }
 
 // itemizable is an input with objects in it.
 type itemizable struct {
-	key   Key
-	whole state.Digest
+	whole plan.Draft
 	// items adds the fingerprints that may take the place of the whole one.
-	items func(into fingerprints)
+	items func(into *fingerprints)
 }
 
-type fingerprints map[Key]state.Digest
+// fingerprints holds those of an input and its items.
+type fingerprints struct {
+	drafts []plan.Draft
+	names  map[Key]state.Digest
+}
 
 // Take takes the fingerprints of a plan, from the table that it was made in and the settings that its providers were given.
 func Take(program *eval.Program, table *eval.Table, p *plan.Plan, settings map[addr.ProviderConfig][]cty.Value) *plan.Inputs {
 	t := &taker{
 		table: table, settings: settings, texts: sync.OnceValue(func() map[string]bool { return storedTexts(p) }),
 		live: map[addr.ConfigResource]bool{}, uses: make([]use, len(program.Nodes)),
-		taken: state.Fingerprints{}, fileUses: map[hcl.Range]use{},
+		taken: state.Fingerprints{}, drafts: map[Key]plan.Draft{}, steering: map[string]bool{}, locations: map[string]bool{},
+		fileUses: map[hcl.Range]use{}, readsText: map[hcl.Range]bool{},
 	}
 	objects := t.findLive(p)
 	for _, node := range slices.Backward(program.Order) {
 		t.node(node)
 	}
 	t.itemize(minItems + objects/objectsPerItem)
-	return &plan.Inputs{Files: t.files(), Fingerprints: t.taken}
+	inputs := &plan.Inputs{Fingerprints: t.taken, Public: t.public()}
+	for _, key := range slices.Sorted(maps.Keys(t.drafts)) {
+		inputs.Drafts = append(inputs.Drafts, t.drafts[key])
+	}
+	inputs.Files, inputs.Contents = t.files()
+	return inputs
+}
+
+// public lists the locations, and the texts that are spelt out in the form of an expression anyway.
+func (t *taker) public() []string {
+	public := maps.Clone(t.locations)
+	for _, d := range t.drafts {
+		for _, text := range d.Texts {
+			if t.steering[text] {
+				public[text] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(public))
 }
 
 // findLive returns the number of objects after the plan.
@@ -90,11 +118,18 @@ func (t *taker) findLive(p *plan.Plan) (objects int) {
 	return objects
 }
 
-func (t *taker) put(key Key, digest state.Digest) {
-	if earlier, ok := t.taken[key.short()]; ok && earlier != digest {
-		digest = ambiguous
+func (t *taker) put(key Key, digest state.Digest) { put(t.taken, key, digest) }
+
+// putDraft takes the fingerprint at once if the input has no texts.
+func (t *taker) putDraft(d plan.Draft) {
+	switch earlier, ok := t.drafts[Key(d.Key)]; {
+	case len(d.Texts) == 0:
+		t.put(Key(d.Key), digestOfDraft(d, none))
+	case ok && !sameDraft(earlier, d):
+		t.put(Key(d.Key), ambiguous)
+	default:
+		t.drafts[Key(d.Key)] = d
 	}
-	t.taken[key.short()] = digest
 }
 
 func (t *taker) node(node eval.Node) {
@@ -148,8 +183,8 @@ func (t *taker) variable(v *eval.Variable) {
 			t.put(ArgumentKey(v), ambiguous)
 		}
 	case public && v.Config.Default != cty.NilVal:
-		if digest, ok := digestOfValue(v.Config.Default); ok {
-			t.put(KeyOf(v), digest)
+		if d, ok := draftOfValue(KeyOf(v), v.Config.Default); ok {
+			t.putDraft(d)
 		}
 	}
 }
@@ -178,6 +213,11 @@ func (t *taker) provider(p *eval.Provider) {
 		public := len(settings) > 0 && !IsCredential(p.Body.Schema, name) && !slices.ContainsFunc(settings, func(all cty.Value) bool {
 			return !isPublicSetting(name, attrpath.Get(all, cty.GetAttrPath(name)), t.texts)
 		})
+		if public && SaysWhere(p.Body.Schema, name) {
+			for _, all := range settings {
+				eachText(attrpath.Get(all, cty.GetAttrPath(name)), func(text string) { t.locations[text] = true })
+			}
+		}
 		return use{stored: len(settings) > 0, secret: !public}
 	}
 	for _, argument := range p.Body.Arguments {
@@ -251,7 +291,9 @@ func (t *taker) expr(key Key, expr *eval.Expr, u use, block eval.Node) (secretIt
 		t.pass(ref, uses[i], block)
 	}
 	t.secretFiles = append(t.secretFiles, f.secretFiles...)
+	t.hashedFiles = append(t.hashedFiles, f.hashedFiles...)
 	if place := expr.Source.Range(); f.readsFiles {
+		t.readsText[place] = f.readsText
 		t.fileUses[place] = t.fileUses[place].and(use{stored: u.stored, secret: len(f.secretFiles) > 0})
 	}
 	if u.stored {
@@ -277,26 +319,29 @@ func (t *taker) pass(ref eval.Ref, u use, block eval.Node) {
 
 func (t *taker) syntax(key Key, expr hclsyntax.Expression, private bool) {
 	if private {
-		t.put(key, digestOf(textOf(expr, formOnly).text))
+		t.putDraft(textOf(expr, formOnly).draft(key))
 		return
 	}
-	outline := textOf(expr, itemized)
-	if len(outline.objects) == 0 {
-		t.put(key, digestOf(outline.text))
+	all := textOf(expr, whole)
+	for _, text := range all.steering {
+		t.steering[text] = true
+	}
+	if !all.hasObjects {
+		t.putDraft(all.draft(key))
 		return
 	}
-	t.itemizable = append(t.itemizable, itemizable{key, digestOf(textOf(expr, whole).text), func(into fingerprints) { into.addSyntax(key, expr) }})
+	t.itemizable = append(t.itemizable, itemizable{all.draft(key), func(into *fingerprints) { into.addSyntax(key, expr) }})
 }
 
-func (f fingerprints) addSyntax(key Key, expr hclsyntax.Expression) {
-	outline := textOf(expr, itemized)
-	f[key] = digestOf(outline.text)
-	for i, object := range outline.objects {
+func (f *fingerprints) addSyntax(key Key, expr hclsyntax.Expression) {
+	written := textOf(expr, itemized)
+	f.drafts = append(f.drafts, written.draft(key))
+	for i, object := range written.objects {
 		items := Items(object)
-		f[key.Nth(i)] = digestOfNames(items)
+		f.names[key.Nth(i)] = digestOfNames(items)
 		for name, item := range items {
 			if isSecretName(name) {
-				f[key.Nth(i).Child(name)] = digestOf(textOf(item, formOnly).text)
+				f.drafts = append(f.drafts, textOf(item, formOnly).draft(key.Nth(i).Child(name)))
 			} else {
 				f.addSyntax(key.Nth(i).Child(name), item)
 			}
@@ -305,19 +350,20 @@ func (f fingerprints) addSyntax(key Key, expr hclsyntax.Expression) {
 }
 
 func (t *taker) value(key Key, v cty.Value) {
-	digest, public := digestOfValue(v)
+	d, public := draftOfValue(key, v)
 	if public && hasEntries(v) {
-		t.itemizable = append(t.itemizable, itemizable{key, digest, func(into fingerprints) { into.addValue(key, v) }})
+		t.itemizable = append(t.itemizable, itemizable{d, func(into *fingerprints) { into.addValue(key, v) }})
 	} else if public {
-		t.put(key, digest)
+		t.putDraft(d)
 	}
 }
 
-func (f fingerprints) addValue(key Key, v cty.Value) {
-	f[key], _ = digestOfValue(v)
+func (f *fingerprints) addValue(key Key, v cty.Value) {
+	d, _ := draftOfValue(key, v)
+	f.drafts = append(f.drafts, d)
 	if hasEntries(v) {
 		entries := attrpath.Entries(v)
-		f[key.names()] = digestOfNames(entries)
+		f.names[key.names()] = digestOfNames(entries)
 		for name, entry := range entries {
 			f.addValue(key.Child(name), entry)
 		}
@@ -326,52 +372,60 @@ func (f fingerprints) addValue(key Key, v cty.Value) {
 
 // itemize spends a number of fingerprints, first on the inputs that come first in the program, which most others use.
 func (t *taker) itemize(budget int) {
-	done := map[Key]state.Digest{}
+	done := map[uint64]plan.Draft{}
 	for _, input := range slices.Backward(t.itemizable) {
-		if digest, ok := done[input.key]; ok && digest == input.whole { // Another call of the module has it.
+		if earlier, ok := done[input.whole.Key]; ok && sameDraft(earlier, input.whole) { // Another call of the module has it.
 			continue
 		}
-		done[input.key] = input.whole
-		items := fingerprints{}
+		done[input.whole.Key] = input.whole
+		items := fingerprints{names: map[Key]state.Digest{}}
 		if budget >= fewItems {
-			input.items(items)
+			input.items(&items)
 		}
-		if len(items) == 0 || len(items) > budget {
-			items = fingerprints{input.key: input.whole}
+		n := len(items.drafts) + len(items.names)
+		if n == 0 || n > budget {
+			t.putDraft(input.whole)
+			continue
 		}
-		budget -= len(items) - 1
-		for key, digest := range items {
+		budget -= n - 1
+		for _, d := range items.drafts {
+			t.putDraft(d)
+		}
+		for key, digest := range items.names {
 			t.put(key, digest)
 		}
 	}
 }
 
 // files takes the fingerprints of the files that no secret is read from, and lists them by the places that read them.
-func (t *taker) files() map[string][]string {
+// Contents holds those of them of which the configuration takes no hash, which would confirm guesses just as well.
+func (t *taker) files() (byPlace map[string][]string, contents map[string]string) {
 	reads := t.table.Files.Reads()
-	secret := map[string]bool{}
+	secret, hashed := map[string]bool{}, map[string]bool{}
 	for read := range reads {
 		named := func(end string) bool { return end != "" && strings.HasSuffix(read.Path, end) }
 		u, known := t.fileUses[read.Range]
 		secret[read.Path] = secret[read.Path] || read.Sensitive || !known || u.secret || slices.ContainsFunc(t.secretFiles, named)
+		hashed[read.Path] = hashed[read.Path] ||
+			u.stored && read.Kind == funcs.Content && (!t.readsText[read.Range] || slices.ContainsFunc(t.hashedFiles, named))
 	}
-	places := map[string]map[string]bool{}
+	byPlace, contents = map[string][]string{}, map[string]string{}
 	for read, found := range reads {
 		if secret[read.Path] || !t.fileUses[read.Range].stored || found == "" {
 			continue
 		}
 		name := FileName(read.Access)
 		t.put(fileKey(name), digestOf([]byte(found)))
-		if places[read.Range.String()] == nil {
-			places[read.Range.String()] = map[string]bool{}
+		byPlace[read.Range.String()] = append(byPlace[read.Range.String()], name)
+		if read.Kind == funcs.Content && !hashed[read.Path] {
+			contents[read.Path] = found
 		}
-		places[read.Range.String()][name] = true
 	}
-	files := map[string][]string{}
-	for place, names := range places {
-		files[place] = slices.Sorted(maps.Keys(names))
+	for place, names := range byPlace {
+		slices.Sort(names)
+		byPlace[place] = slices.Compact(names)
 	}
-	return files
+	return byPlace, contents
 }
 
 // FileName stands for what a function finds in the file system: its kind of access, a space, and a path or pattern.

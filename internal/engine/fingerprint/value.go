@@ -3,50 +3,45 @@ package fingerprint
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/fastcty"
-	"loam/internal/model/state"
+	"loam/internal/model/plan"
 )
 
-// appendValue writes a value without its type. Public is false if any part is unknown, marked, or a text with the name of a secret.
-func appendValue(text []byte, v cty.Value) (_ []byte, public bool) {
+// addValue writes a value without its type. It fails if any part is unknown, marked, or a text with the name of a secret.
+func (o *outline) addValue(v cty.Value) (public bool) {
 	switch {
 	case v.IsMarked() || !v.IsKnown():
-		return text, false
-	case v.IsNull():
-		return append(text, "null"...), true
-	case v.Type() == cty.String:
-		text = strconv.AppendInt(text, int64(len(v.AsString())), 10)
-		return append(append(text, ':'), v.AsString()...), true
-	case v.Type() == cty.Number:
-		return v.AsBigFloat().Append(append(text, '#'), 'p', 0), true
-	case v.Type() == cty.Bool:
-		return strconv.AppendBool(text, v.True()), true
+		return false
+	case v.IsNull() || v.Type().IsPrimitiveType():
+		o.addPrimitive(v, false)
+		return true
 	case !v.CanIterateElements():
-		return text, false
+		return false
 	}
-	text = append(text, '[')
+	o.form = append(o.form, '[')
 	for key, element := range v.Elements() {
 		if fastcty.IsMapLike(v.Type()) {
 			if !element.IsNull() && isSecretName(key.AsString()) {
-				return text, false
+				return false
 			}
-			text, _ = appendValue(text, key)
+			o.form = appendText(o.form, key.AsString())
 		}
-		if text, public = appendValue(text, element); !public {
-			return text, false
+		if !o.addValue(element) {
+			return false
 		}
 	}
-	return append(text, ']'), true
+	o.form = append(o.form, ']')
+	return true
 }
 
-func digestOfValue(v cty.Value) (_ state.Digest, public bool) {
-	text, public := appendValue(nil, v)
-	return digestOf(text), public
+func draftOfValue(key Key, v cty.Value) (_ plan.Draft, public bool) {
+	var o outline
+	public = o.addValue(v)
+	return o.draft(key), public
 }
 
 // hasEntries reports whether a value is a map or an object whose entries can be listed.

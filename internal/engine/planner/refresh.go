@@ -129,9 +129,6 @@ func (s *priorState) read(w *core.Walk, o *storedObject) (core.Object, hcl.Diagn
 	return current, append(diags, s.locate(o, more)...)
 }
 
-// ProviderMoved is the summary of the warning that an object may only seem to be gone.
-const ProviderMoved = "Object not found after its provider configuration changed"
-
 // warnIfProviderMoved is for an object that a refresh did not find. If its provider
 // now looks in another place, the object may live on in the old one.
 func warnIfProviderMoved(o *storedObject) hcl.Diagnostics {
@@ -145,7 +142,7 @@ func warnIfProviderMoved(o *storedObject) hcl.Diagnostics {
 	default:
 		return nil
 	}
-	return diag.Warningf(diag.Nowhere, ProviderMoved,
+	return diag.Warningf(diag.Nowhere, "Object not found after its provider configuration changed",
 		"%s was not found. %s, so the object may still exist in the old place. Applying this plan forgets it there. "+
 			"To destroy it instead, restore the old provider configuration and destroy it first.", o.at, change)
 }

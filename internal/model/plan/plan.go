@@ -230,8 +230,22 @@ type Plan struct {
 // Inputs is what an apply records of the plan's expressions, variables and files, so that a later plan can tell which have changed.
 type Inputs struct {
 	Fingerprints state.Fingerprints `json:"fingerprints"`
+	// Drafts holds the inputs with texts in them. Their fingerprints may cover only what the state holds after the apply.
+	Drafts []Draft `json:"drafts,omitempty"`
+	// Public holds the texts that a fingerprint may cover all the same, such as a provider's region.
+	Public []string `json:"public,omitempty"`
 	// Files lists the paths that each expression has read, by its place. It has only those with a fingerprint.
 	Files map[string][]string `json:"files,omitempty"`
+	// Contents has the SHA-256 sums of the files whose fingerprints are recorded only if the state holds their content.
+	Contents map[string]string `json:"contents,omitempty"`
+}
+
+// Draft is an input whose fingerprint is yet to be taken.
+type Draft struct {
+	Key uint64 `json:"key"`
+	// Form is a digest of all but the texts.
+	Form  uint64   `json:"form"`
+	Texts []string `json:"texts"`
 }
 
 // FileRead is what a plan found in the file system.

@@ -45,7 +45,7 @@ func (o *Object) KeepApplied(earlier *Object) {
 
 // HistoryEdit says what an apply has brought up to date without writing it.
 type HistoryEdit struct {
-	// By is the id of the apply. Only its first edit has the Inputs.
+	// By is the id of the apply. Its first edit has the Inputs, and its last may have better ones.
 	By       string       `json:"by"`
 	Inputs   Fingerprints `json:"inputs,omitzero"`
 	Objects  []Address    `json:"objects,omitempty"`

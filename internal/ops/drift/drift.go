@@ -2,6 +2,7 @@
 package drift
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -17,7 +18,7 @@ import (
 	"loam/internal/ops/explain"
 )
 
-// Finding is one attribute that changed outside, or one object that is gone.
+// Finding is one attribute that changed outside, or one object that is gone or could not be checked.
 type Finding struct {
 	Instance addr.Instance
 	// Path is empty for an object that is gone.
@@ -28,6 +29,8 @@ type Finding struct {
 	Verdict       Verdict
 	// Reaches lists the resource instances and root outputs whose values depend on it.
 	Reaches []string
+	// Reason says why an object is unchecked.
+	Reason string
 }
 
 // Address is that of the instance, followed by the path.
@@ -35,14 +38,20 @@ func (f Finding) Address() string { return f.Instance.String() + attrpath.Format
 
 // Find judges all that changed outside. Its verdicts are best for a plan in normal mode, where providers have said what they would revert.
 func Find(subject explain.Subject, rules rule.Set) ([]Finding, hcl.Diagnostics) {
-	all := planeval.AllDrift(subject.Plan)
-	if len(all) == 0 {
-		return nil, nil
-	}
 	index, diags := subject.Index()
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	relocated := explain.Relocated(subject, index)
+	var findings []Finding
+	for _, at := range slices.SortedFunc(maps.Keys(relocated), addr.Instance.Compare) {
+		findings = append(findings, Finding{Instance: at, Range: index.Objects[at].Place(nil), Verdict: Unchecked, Reason: relocated[at]})
+	}
+	changes := slices.DeleteFunc(slices.Clone(planeval.AllDrift(subject.Plan)), func(c *plan.Change) bool { return relocated[c.Addr.Instance] != "" })
+	return append(judge(subject, index, changes, rules), findings...), nil
+}
+
+func judge(subject explain.Subject, index *planeval.Index, all []*plan.Change, rules rule.Set) (findings []Finding) {
 	planned := index.Evaluate((*planeval.Object).Planned, index.Inputs())
 	var objects []object
 	// In this plan, each object drifts from what the last apply left, and not from its record.
@@ -61,15 +70,14 @@ func Find(subject explain.Subject, rules rule.Set) ([]Finding, hcl.Diagnostics) 
 		sinceApply.Drift = append(sinceApply.Drift, &since)
 	}
 	if len(objects) == 0 {
-		return nil, nil
+		return nil
 	}
 	subject.Plan = &sinceApply
 	reach := explain.ReachOfDrift(subject, index.Program)
-	var findings []Finding
 	for _, o := range objects {
 		findings = append(findings, o.findings(reach)...)
 	}
-	return findings, nil
+	return findings
 }
 
 // object is a resource instance that has drifted.

@@ -23,10 +23,10 @@ import (
 type lab struct {
 	*enginetest.Harness
 	cloud *boxes
-	t     *testing.T
+	t     testing.TB
 }
 
-func newLab(t *testing.T) lab {
+func newLab(t testing.TB) lab {
 	h := enginetest.New(t)
 	plumbing, _ := h.Cloud.Start(t.Context())
 	cloud := &boxes{Provider: plumbing, objects: map[string]cty.Value{}}
@@ -268,4 +268,23 @@ func TestAnAttributeThatIsNewInTheSchemaIsNoDrift(t *testing.T) {
 	l.Edit("fake_box.group", func(o *state.Object) { o.Attributes = []byte(`{"id": "group", "name": "group"}`) })
 	l.cloud.set("group", "public", cty.True)
 	l.expect(group())
+}
+
+// BenchmarkApplyWithParents creates 1,000 groups with four rules each. Its CPU profile shows the share of the side effects.
+func BenchmarkApplyWithParents(b *testing.B) {
+	const text = `resource "fake_box" "group" {
+		count = 1000
+		name  = "group-${count.index}"
+	}
+	resource "fake_box" "rule" {
+		count  = 4000
+		name   = "rule-${count.index}"
+		parent = fake_box.group[count.index % 1000].id
+		port   = count.index
+	}`
+	for b.Loop() {
+		l := newLab(b)
+		l.Converge(text)
+		b.ReportMetric(float64(l.cloud.reads), "reads")
+	}
 }

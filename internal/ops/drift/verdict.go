@@ -26,6 +26,8 @@ const (
 	Accepted           Verdict = "accepted"
 	IgnoredByLifecycle Verdict = "ignore_changes"
 	IgnoredByRule      Verdict = "ignore_drift"
+	// Unchecked is for an object whose provider now looks in another place, so that nothing is known of its drift.
+	Unchecked Verdict = "unchecked"
 
 	// noDrift is for a value that the provider has only put in another form.
 	noDrift Verdict = ""

@@ -7,7 +7,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
-	"loam/internal/engine/core"
 	"loam/internal/engine/fingerprint"
 	"loam/internal/model/attrpath"
 	"loam/internal/model/schema"
@@ -154,7 +153,7 @@ func (a attribute) explainData(secret bool) *Step {
 		s.secret = anySecret(s.Because)
 	} else if s.Because = a.o.changedArguments(secret); len(s.Because) > 0 {
 		s.Text = "is read with other arguments"
-	} else if s.Because = facts(a.o.changedSettings(core.IsLocationSetting)); len(s.Because) > 0 {
+	} else if s.Because = facts(a.o.relocation()); len(s.Because) > 0 {
 		s.Text = "is read with other settings of its provider"
 	}
 	if len(s.Because) == 0 {
@@ -169,7 +168,7 @@ func (a attribute) traceArgument(secret bool) []*Step {
 	q := query{path: a.path, since: a.o.lastApply(), secret: secret || stored.ContainsMarked() || planned.ContainsMarked() || configured.ContainsMarked()}
 	// A provider may store another form of what it is given, such as a hash.
 	if attrpath.Satisfies(planned, configured) {
-		q.stored = stored
+		q.stored, q.verbatim = stored, !a.o.IgnoresChanges(a.path)
 	}
 	return a.o.traceBlock(q)
 }

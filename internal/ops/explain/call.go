@@ -47,7 +47,7 @@ func (t tracer) call(x *hclsyntax.FunctionCallExpr, q query) []*Step {
 	case name == "element" && len(x.Args) == 2:
 		return t.element(x.Args[0], x.Args[1], samePart)
 	}
-	return slices.Concat(t.walkAll(q.about(nil), x.Args...), t.outsideInputs(x, q))
+	return slices.Concat(t.operands(x, q), t.outsideInputs(x, q))
 }
 
 // hasKeys reports whether the length of a value follows from its keys, which is not so for a text or a set.
@@ -112,7 +112,7 @@ func (t tracer) outsideInputs(x *hclsyntax.FunctionCallExpr, q query) []*Step {
 	case q.since == nil:
 		return nil
 	case fingerprint.ReadsFile(x):
-		return t.changedFiles(x, q.since)
+		return t.changedFiles(x, q)
 	case name == "abspath" || name == "pathexpand":
 		return []*Step{s.guessed("may give another result in this folder")}
 	default:
@@ -125,15 +125,16 @@ func functionStep(x *hclsyntax.FunctionCallExpr, text string) *Step {
 }
 
 // changedFiles compares the files that a call reads. If its path is not known, that is all those of the expression.
-func (t tracer) changedFiles(x *hclsyntax.FunctionCallExpr, since *apply) (steps []*Step) {
-	now := cmp.Or(t.e.plan.Inputs, &plan.Inputs{})
+func (t tracer) changedFiles(x *hclsyntax.FunctionCallExpr, q query) (steps []*Step) {
+	now, since := cmp.Or(t.e.plan.Inputs, &plan.Inputs{}), q.since
+	q.verbatim = q.verbatim && ast.FunctionName(x) == "file"
 	verdictOf := func(name string) fingerprint.Verdict { return since.File(name, fingerprint.Record(now.Fingerprints)) }
 	if own, ok := t.fileOf(x); ok {
 		switch s := fileStep(x, own); verdictOf(own) {
 		case fingerprint.Changed:
 			return []*Step{s}
-		case fingerprint.Missing, fingerprint.Unsure:
-			return []*Step{s.guessed("reads " + strconv.Quote(s.File) + ", which may have changed")}
+		case fingerprint.Missing, fingerprint.Unsure, fingerprint.Unused:
+			return []*Step{mayHaveChanged(s).remoteIf(verdictOf(own), q)}
 		case fingerprint.Same:
 		}
 		if ast.FunctionName(x) != "templatefile" { // A template may read other files.
@@ -144,14 +145,20 @@ func (t tracer) changedFiles(x *hclsyntax.FunctionCallExpr, since *apply) (steps
 	if len(names) == 0 || !since.isRecorded() {
 		return []*Step{functionStep(x, "reads a file that has changed").guessed("reads a file that may have changed")}
 	}
-	return t.e.cached(question{topic: aboutFiles, path: x.Range().String(), since: since}, func() []*Step {
+	return t.e.cached(question{topic: aboutFiles, path: x.Range().String(), since: since, verbatim: q.verbatim}, func() []*Step {
 		for _, name := range names {
-			if verdictOf(name) == fingerprint.Changed {
+			if verdict := verdictOf(name); verdict == fingerprint.Changed {
 				steps = append(steps, fileStep(x, name).exactIf(false))
+			} else if verdict == fingerprint.Unused {
+				steps = append(steps, mayHaveChanged(fileStep(x, name)).remoteIf(verdict, q))
 			}
 		}
 		return steps
 	})
+}
+
+func mayHaveChanged(file *Step) *Step {
+	return file.guessed("reads " + strconv.Quote(file.File) + ", which may have changed")
 }
 
 // fileStep is the root cause for the file that has a fingerprint.FileName.

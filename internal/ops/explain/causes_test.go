@@ -1,12 +1,14 @@
 package explain_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/model/plan"
 	"loam/internal/model/state"
+	"loam/internal/ops/drift"
 	"loam/internal/ops/explain"
 )
 
@@ -77,6 +79,26 @@ func TestCausesAfterEachKindOfRun(t *testing.T) {
 			l.set("x", "other")
 			l.replace("main.tf", `"one"`, `"two"`)
 		}, []string{"variable x"}},
+		"a variable that is only compared": {server("a", `value = var.x == "x" ? "large${var.y}" : "small"`), func(l *lab) { l.set("x", "other") }, []string{"variable x"}},
+		"a variable that matched nothing": {server("a", `value = var.y == "production" ? "large" : "small"`), func(l *lab) {
+			l.set("y", "staging")
+			l.converge()
+			l.set("y", "production")
+		}, []string{"variable y"}},
+		"a file of which a part is stored": {server("a", `value = "${jsondecode(file("f.json")).user}-${var.x}"`), func(l *lab) {
+			l.write("f.json", `{"user": "other", "word": "unstored"}`)
+		}, []string{"function f.json"}},
+		"a text that was joined to an unknown one": {server("b") + server("a", `value = "before-${sim_server.b.id}-${substr(var.x, 0, 1)}"`), func(l *lab) {
+			l.set("x", "x-unstored")
+			l.converge()
+			l.replace("main.tf", "before", "after")
+		}, []string{"edit main.tf:9"}},
+		"two unstored texts are left": {server("a", `value = length(var.x) + length(var.y)`), func(l *lab) {
+			l.set("x", "unstored")
+			l.set("y", "likewise")
+			l.converge()
+			l.set("y", "other")
+		}, []string{"maybe variable x", "maybe variable y"}},
 		"only a secret is left": {server("a", "secret = upper(var.x)"), func(l *lab) { l.set("x", "other") }, []string{"variable x"}},
 		"two secrets are left":  {server("a", "secret = upper(coalesce(var.x, var.y))"), func(l *lab) { l.set("x", "other") }, []string{"maybe variable x", "maybe variable y"}},
 		"a variable is also a provider's token": {`provider "sim" { token = var.x }` + "\n" + server("b", "value = var.x") + server("a", both), func(l *lab) {
@@ -100,6 +122,7 @@ func TestCausesAfterEachKindOfRun(t *testing.T) {
 			l := newLab(t, newMemoryCloud(true))
 			l.cloud.setValue("d", "read")
 			l.write("main.tf", variables+test.text)
+			l.write("f.json", `{"user": "stored", "word": "unstored"}`)
 			l.set("x", "x")
 			l.set("y", "y")
 			l.converge()
@@ -154,5 +177,30 @@ func TestAPartOfAnOutputLeadsToThePartOfADataSource(t *testing.T) {
 	}
 	if root := step.Because[0]; root.Cause != explain.DataSource || root.Object.String() != "data.sim_object.d" || !root.Path.Equals(cty.GetAttrPath("value")) {
 		t.Error(draw(step))
+	}
+}
+
+func TestWhatIsReadInAnotherPlaceIsNoDrift(t *testing.T) {
+	t.Parallel()
+	for setting, text := range map[string]string{
+		"endpoints":   `endpoints = { compute = "https://${var.x}.test" }`,
+		"assume_role": `assume_role = { role_arn = "role/${var.x}", session = "unstored" }`,
+		"base_url":    `base_url = "https://example.test/api/v1/${var.x}"`,
+	} {
+		l := newLab(t, newMemoryCloud(false))
+		l.write("main.tf", "variable \"x\" {}\nprovider \"sim\" { "+text+" }\n"+server("a", `value = "ours"`))
+		l.set("x", "north")
+		l.converge()
+		l.set("x", "south")
+		l.drift("sim_server.a", "another object's")
+		subject := l.plan(plan.Options{})
+		findings, diags := drift.Find(subject, nil)
+		l.checkDiags(diags)
+		if len(findings) != 1 || findings[0].Verdict != drift.Unchecked {
+			t.Errorf("%s: got %+v", setting, findings)
+		}
+		if got := draw(why(t, subject, "sim_server.a")...); !strings.Contains(got, "provider.sim."+setting) || strings.Contains(got, "outside") {
+			t.Errorf("%s: got\n%s", setting, got)
+		}
 	}
 }

@@ -1,6 +1,10 @@
 package explain
 
-import "slices"
+import (
+	"slices"
+
+	"loam/internal/engine/fingerprint"
+)
 
 // certainty is how well it is known that a step is a cause. A step gives way to any other that is more certain.
 type certainty uint8
@@ -12,6 +16,8 @@ const (
 	inexact
 	// guess is for an input without a fingerprint.
 	guess
+	// remote is for such an input that had no part in the stored value, as far as can be told.
+	remote
 )
 
 // evidence is what a step holds of its certainty.
@@ -29,6 +35,14 @@ type evidence struct {
 func (s *Step) guessed(text string) *Step {
 	s.evidence = evidence{certainty: guess, onlyGuess: s, asFact: s.Text}
 	s.Text, s.Maybe = text, true
+	return s
+}
+
+// remoteIf weakens a guess about an input whose texts the state did not hold, if it would have held those that were used.
+func (s *Step) remoteIf(verdict fingerprint.Verdict, q query) *Step {
+	if verdict == fingerprint.Unused && q.verbatim {
+		s.certainty = remote
+	}
 	return s
 }
 
@@ -63,7 +77,7 @@ func likeliest(steps []*Step) []*Step {
 
 // facts is likeliest without any guess.
 func facts(steps []*Step) []*Step {
-	if steps = likeliest(steps); len(steps) > 0 && steps[0].certainty == guess {
+	if steps = likeliest(steps); len(steps) > 0 && steps[0].certainty >= guess {
 		return nil
 	}
 	return steps

@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/environ"
+	"loam/internal/engine/core"
 	"loam/internal/engine/planeval"
 	"loam/internal/lang/config"
 	"loam/internal/lang/eval"
@@ -47,7 +48,9 @@ type Explainer struct {
 
 // Index compiles the configuration, and indexes the plan.
 func (s Subject) Index() (*planeval.Index, hcl.Diagnostics) {
-	program, diags := eval.Compile(s.Config, eval.CompileOptions{Schemas: s.Plan.Schemas, Provisioners: provisioner.Schemas(), Generate: true})
+	program, diags := eval.Compile(s.Config, eval.CompileOptions{
+		Schemas: s.Plan.Schemas, Provisioners: provisioner.Schemas(), Stored: core.StoredProviders(s.Plan.Stored), Generate: true,
+	})
 	if diags.HasErrors() {
 		return nil, diags
 	}
@@ -93,6 +96,7 @@ type question struct {
 	since      *apply
 	onlyInputs bool
 	secret     bool
+	verbatim   bool
 }
 
 type topic uint8
@@ -107,6 +111,7 @@ const (
 	aboutArguments
 	aboutSettings
 	aboutFiles
+	aboutLocation
 	aboutInputs
 )
 

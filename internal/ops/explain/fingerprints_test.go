@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
@@ -44,18 +43,36 @@ func TestNoFingerprintDependsOnAnUnstoredSecret(t *testing.T) {
 		"named like a password":    x + `locals { db = { name = "n", password = "SECRET${var.x}" } }` + "\n" + server("a", "value = local.db.name"),
 		"provider's token":         x + provider(`token = "SECRET${var.x}${file("secret.txt")}"`),
 		"provider's other setting": x + provider(`login = "SECRET${var.x}"`),
+		"part of a variable":       x + server("a", `value = split(":", "user:${var.x}")[0]`),
+		"length of a variable":     x + server("a", "value = length(var.x) > 0"),
+		"unused item":              x + `locals { db = { name = "name", word = "SECRET", other = var.x } }` + "\n" + server("a", "value = local.db.name"),
+		"unused branch":            x + server("a", `value = 1 < 2 ? "stored" : "SECRET${var.x}"`),
+		"unused default":           x + server("a", `value = coalesce("stored", "SECRET", var.x, file("secret.txt"))`),
+		"part of a literal":        x + server("a", `value = substr("stored SECRET", 0, 6)`),
+		"part of a file":           x + server("a", `value = jsondecode(file("login.json")).user`),
+		"part of a template":       x + server("a", `value = templatefile("login.tpl", { unused = var.x })`),
+		"compared variable":        x + server("a", `value = var.x == "production" ? "large" : "small"`),
+		"module's default":         x + "module \"m\" { source = \"./defaults\" }\n",
 		"provisioner":              x + server("a", "value = length(var.x) > 0", `provisioner "local-exec" { command = "SECRET${var.x}" }`),
 	} {
-		inputsWith := func(secret string) *plan.Inputs {
+		inputsWith := func(secret string) string {
 			l := newLab(t, newMemoryCloud(false))
 			l.write("main.tf", strings.ReplaceAll(text, "SECRET", secret))
 			l.write("child/main.tf", `variable "given" {}`+"\n"+server("a", "password_wo = var.given", "value = length(var.given) > 0"))
 			l.write("secret.txt", secret)
+			l.write("login.json", `{"user": "stored", "word": "`+secret+`"}`)
+			l.write("login.tpl", "stored%{if false}"+secret+"%{endif}")
+			l.write("defaults/main.tf", `variable "given" { default = "`+secret+`" }`+"\n"+server("a", "value = length(var.given) > 0"))
 			l.inputs["x"] = cty.StringVal(secret)
-			return l.plan(plan.Options{}).Plan.Inputs
+			subject := l.plan(plan.Options{})
+			if name == "provisioner" { // It is not to run.
+				return fmt.Sprint(subject.Plan.Inputs)
+			}
+			l.checkDiags(l.apply(subject))
+			return fmt.Sprint(l.state().History.Inputs)
 		}
-		if one, other := inputsWith("hunter2"), inputsWith("letmein"); len(one.Fingerprints) == 0 || !maps.Equal(one.Fingerprints, other.Fingerprints) {
-			t.Errorf("%s: the fingerprints are %v with one secret, and %v with another", name, one.Fingerprints, other.Fingerprints)
+		if one, other := inputsWith("hunter2"), inputsWith("letmein"); one == "map[]" || one != other {
+			t.Errorf("%s: the fingerprints are %v with one secret, and %v with another", name, one, other)
 		}
 	}
 }

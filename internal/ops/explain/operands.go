@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"loam/internal/base/addr"
+	"loam/internal/engine/fingerprint"
 	"loam/internal/lang/ast"
 	"loam/internal/model/attrpath"
 )
@@ -17,7 +18,9 @@ import (
 // operands traces all the operands of an expression, each as a whole.
 func (t tracer) operands(expr hclsyntax.Expression, q query) (steps []*Step) {
 	for _, operand := range ast.AppendOperands(nil, expr) {
-		steps = append(steps, t.walk(*operand, q.about(nil))...)
+		inner := q.about(nil)
+		inner.verbatim = q.verbatim && fingerprint.PassesOn(expr, *operand)
+		steps = append(steps, t.walk(*operand, inner)...)
 	}
 	return steps
 }
@@ -83,7 +86,7 @@ func (t tracer) conditional(x *hclsyntax.ConditionalExpr, q query) []*Step {
 	} else if ok {
 		taken = taken[1:]
 	}
-	ofCondition := t.walk(x.Condition, q.about(nil))
+	ofCondition := t.walk(x.Condition, q.transformed())
 	if len(ofCondition) > 0 || !ok { // The stored value may have come from the other branch.
 		q = q.about(q.path)
 	}
@@ -118,9 +121,9 @@ func (t tracer) loop(x *hclsyntax.ForExpr, q query) []*Step {
 	}
 	keys := func(q query) []*Step { return t.walk(x.CollExpr, q.about(cty.Path{step, attrpath.Presence})) }
 	inner := t.bind(x.KeyVar, keys).bind(x.ValVar, func(q query) []*Step { return t.walk(x.CollExpr, q.about(q.path).under(step)) })
-	steps := slices.Concat(inner.walk(x.ValExpr, inElement), inner.walkAll(q.about(nil), x.CondExpr))
+	steps := slices.Concat(inner.walk(x.ValExpr, inElement), inner.walkAll(q.transformed(), x.CondExpr))
 	if x.KeyExpr != nil && attrpath.IsWildcard(step) {
-		steps = append(steps, inner.walk(x.KeyExpr, q.about(nil))...)
+		steps = append(steps, inner.walk(x.KeyExpr, q.transformed())...)
 	}
 	if len(facts(steps)) == 0 {
 		return slices.Concat(steps, keys(q))

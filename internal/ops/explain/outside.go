@@ -6,7 +6,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
-	"loam/internal/engine/core"
 	"loam/internal/engine/planeval"
 	"loam/internal/model/attrpath"
 )
@@ -27,6 +26,9 @@ func (a attribute) hasDrifted() bool {
 func (a attribute) driftStep() *Step {
 	s := a.newStep("changed outside Loam (drift)")
 	s.Before, s.After, s.Cause = a.stored(), a.prior(), Drift
+	if s.Because = a.o.relocation(); len(s.Because) > 0 {
+		s.Text, s.Cause = "is read otherwise where its provider now looks", ""
+	}
 	if s.Before.IsMarked() || s.After.IsMarked() || a.configured().ContainsMarked() {
 		s.hide()
 	}
@@ -36,7 +38,7 @@ func (a attribute) driftStep() *Step {
 // explainRefresh is for an attribute that only the refresh has changed.
 func (a attribute) explainRefresh() *Step {
 	s := a.driftStep()
-	if !a.hasDrifted() {
+	if !a.hasDrifted() && len(s.Because) == 0 {
 		s.Text, s.Cause = "is read otherwise than it was stored, though nothing outside Loam has changed it", Provider
 		s.certainty = guess // It is true, but seldom matters.
 	}
@@ -46,7 +48,7 @@ func (a attribute) explainRefresh() *Step {
 // causesOfLoss explains an object that the refresh did not find.
 func (o *object) causesOfLoss() []*Step {
 	s := o.at(nil).newStep("is not found where its provider now looks")
-	if s.Because = facts(o.changedSettings(core.IsLocationSetting)); len(s.Because) == 0 {
+	if s.Because = o.relocation(); len(s.Because) == 0 {
 		s.Text, s.Cause = "is gone: it was deleted outside Loam (drift)", Drift
 	}
 	return []*Step{s}

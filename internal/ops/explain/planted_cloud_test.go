@@ -66,6 +66,8 @@ func (c *memoryCloud) Schema(context.Context) (*schema.Provider, hcl.Diagnostics
 	return &schema.Provider{
 		Config: &schema.Block{Attributes: map[string]*schema.Attribute{
 			"token": {Type: cty.String, Optional: true}, "login": {Type: cty.String, Optional: true}, "default_tags": {Type: textMap, Optional: true},
+			"endpoints": {Type: textMap, Optional: true}, "assume_role": {Type: cty.Object(map[string]cty.Type{"role_arn": cty.String, "session": cty.String}), Optional: true},
+			"base_url": {Type: cty.String, Optional: true},
 		}},
 		Types: map[schema.TypeName]func() *schema.Resource{
 			{Mode: addr.Managed, Name: "sim_server"}: func() *schema.Resource { return c.shape },

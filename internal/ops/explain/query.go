@@ -21,6 +21,14 @@ type query struct {
 	stored cty.Value
 	// secret is set if the value ends up in something sensitive.
 	secret bool
+	// verbatim is set if each text of the value is either stored as it is, or has no effect on what is stored.
+	verbatim bool
+}
+
+// transformed asks for the whole of a value that is not passed on as it is.
+func (q query) transformed() query {
+	q.verbatim = false
+	return q.about(nil)
 }
 
 // under asks the same of the value that holds this one.
@@ -70,6 +78,6 @@ func convertsTo(value, other cty.Value) bool {
 // asQuestion completes the cache key for a query that has no stored value.
 func (q query) asQuestion(about question) question {
 	about.path = attrpath.Key(q.path)
-	about.since, about.onlyInputs, about.secret = q.since, q.onlyInputs, q.secret
+	about.since, about.onlyInputs, about.secret, about.verbatim = q.since, q.onlyInputs, q.secret, q.verbatim
 	return about
 }

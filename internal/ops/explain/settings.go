@@ -14,12 +14,23 @@ import (
 	"loam/internal/model/attrpath"
 )
 
+// provider is the provider of the object's block or, if that is gone, the one that it was stored under. It may be nil.
+func (o *object) provider() *eval.Provider {
+	if o.Block != nil {
+		return o.Block.Provider
+	}
+	if record := o.record(); record != nil {
+		return o.e.program.Providers[record.Provider.ProviderConfig]
+	}
+	return nil
+}
+
 // providerSite is the site of the settings of the object's provider. Its block is nil if the object has none.
 func (o *object) providerSite() refs.Site {
-	if o.Block == nil || o.Block.Provider == nil {
+	p := o.provider()
+	if p == nil {
 		return refs.Site{}
 	}
-	p := o.Block.Provider
 	site := refs.Site{Module: p.Module, In: addr.ModuleInstance(p.Module.Path), Block: p, Repetition: p.Repetition}
 	if record := o.e.plan.Prior.Objects[o.Addr.Current()]; o.Change != nil {
 		site.Each = eval.KeyOnly(o.Change.Provider.Key)
@@ -31,7 +42,7 @@ func (o *object) providerSite() refs.Site {
 
 // traceSetting traces the part of the provider's settings that a query is about.
 func (o *object) traceSetting(site refs.Site, q query) []*Step {
-	p, key := o.Block.Provider, fingerprint.KeyOf(site.Block)
+	p, key := o.provider(), fingerprint.KeyOf(site.Block)
 	return o.e.cached(q.asQuestion(question{topic: aboutSettings, node: p, key: site.Each.Key}), func() []*Step {
 		name := "provider." + p.Addr.Provider.Type
 		if p.Addr.Alias != "" {
@@ -48,7 +59,7 @@ func (o *object) changedSettings(wanted func(name string) bool) (steps []*Step) 
 	if site.Block == nil {
 		return nil
 	}
-	p := o.Block.Provider
+	p := o.provider()
 	if record := o.record(); record != nil && record.Provider.ProviderConfig != p.Addr {
 		return []*Step{edited("the choice of its provider", o.Block.Range)}
 	}

@@ -67,7 +67,7 @@ func (t tracer) compare(key fingerprint.Key, expr hclsyntax.Expression, q query)
 	if _, onlyRefers := part.(*hclsyntax.ScopeTraversalExpr); onlyRefers && (len(steps) > 0 || q.stored == cty.NilVal) {
 		return steps
 	}
-	return append(slices.Clip(steps), maybeEdited("the expression", part.Range()))
+	return append(slices.Clip(steps), maybeEdited("the expression", part.Range()).remoteIf(result.verdict, q))
 }
 
 // narrow follows a path through the objects and tuples that an expression writes out.
@@ -164,7 +164,7 @@ func (t tracer) step(key hclsyntax.Expression) cty.PathStep {
 }
 
 func (t tracer) index(collection, key hclsyntax.Expression, step cty.PathStep, q query) []*Step {
-	ofKey := t.walk(key, q.about(nil))
+	ofKey := t.walk(key, q.transformed())
 	if attrpath.IsWildcard(step) || len(facts(ofKey)) > 0 { // What was stored may be another element.
 		q = q.about(q.path)
 	}
@@ -175,7 +175,7 @@ func (t tracer) object(object *hclsyntax.ObjectConsExpr, q query) (steps []*Step
 	items := t.e.syntax.itemsOf(object)
 	if items == nil {
 		for _, item := range object.Items {
-			steps = slices.Concat(steps, t.walk(item.KeyExpr, q.about(nil)), t.walk(item.ValueExpr, q.about(attrpath.Tail(q.path))))
+			steps = slices.Concat(steps, t.walk(item.KeyExpr, q.transformed()), t.walk(item.ValueExpr, q.about(attrpath.Tail(q.path))))
 		}
 		return steps
 	}

@@ -31,11 +31,11 @@ func (e *Explainer) traceModuleVariable(site refs.Site, v *eval.Variable, q quer
 	if q.since.Has(argument) {
 		return append(steps, &Step{Text: "the module block was edited: it no longer sets " + v.Config.Name, Range: v.Module.Caller.Range, Cause: Edit})
 	}
-	switch q.since.Value(fingerprint.KeyOf(v), v.Config.Default) {
+	switch verdict := q.since.Value(fingerprint.KeyOf(v), v.Config.Default); verdict {
 	case fingerprint.Changed:
 		steps = append(steps, edited("its default", v.Range).exactIf(len(q.path) == 0))
-	case fingerprint.Missing, fingerprint.Unsure:
-		steps = append(steps, edited("its default", v.Range).guessed("its default may have been edited, or no longer be overridden"))
+	case fingerprint.Missing, fingerprint.Unsure, fingerprint.Unused:
+		steps = append(steps, edited("its default", v.Range).guessed("its default may have been edited, or no longer be overridden").remoteIf(verdict, q))
 	case fingerprint.Same:
 	}
 	return steps
@@ -59,7 +59,7 @@ func (e *Explainer) traceRootVariable(v *eval.Variable, q query) []*Step {
 			s.Before, s.After = q.stored, attrpath.Get(value, q.path)
 		}
 		if verdict != fingerprint.Changed {
-			s.guessed("may have changed")
+			s.guessed("may have changed").remoteIf(verdict, q)
 		} else {
 			s.exactIf(exact || q.stored != cty.NilVal)
 		}
@@ -101,8 +101,10 @@ func (a *apply) compareVariable(v *eval.Variable, value cty.Value, path cty.Path
 		return fingerprint.Same, key, true
 	case isEntry && verdict == fingerprint.Missing:
 		return fingerprint.Changed, key, true
-	case verdict == fingerprint.Changed && q.asksForKeys() && a.Keys(key, part) != fingerprint.Missing:
+	case verdict != fingerprint.Same && q.asksForKeys() && a.Keys(key, part) != fingerprint.Missing:
 		return a.Keys(key, part), key, true
+	case verdict == fingerprint.Unused && q.asksForKeys() && !part.Type().IsSetType(): // The length of a list is in its form.
+		return fingerprint.Same, key, true
 	default:
 		return verdict, key, len(rest) == 0
 	}

@@ -3,6 +3,8 @@ package explanation
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -50,12 +52,49 @@ func (o Options) byVerdict(findings []drift.Finding) string {
 			}
 		}
 	}
+	return b.String() + o.unchecked(findings)
+}
+
+// unchecked lists, under each reason, the first of the objects that could not be checked.
+func (o Options) unchecked(findings []drift.Finding) string {
+	byReason := map[string][]string{}
+	for _, f := range findings {
+		if f.Verdict == drift.Unchecked {
+			byReason[f.Reason] = append(byReason[f.Reason], f.Address())
+		}
+	}
+	var b strings.Builder
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		b.WriteString(o.Color.Paint(term.Bold, "Could not be checked, as "+term.CleanLine(reason)+":") + "\n  " + firstOf(byReason[reason]) + "\n")
+	}
 	return b.String()
 }
 
+func firstOf(addresses []string) string {
+	text := strings.Join(addresses[:min(maxReached, len(addresses))], ", ")
+	if more := len(addresses) - maxReached; more > 0 {
+		text += fmt.Sprintf(" and %d more, which -json lists", more)
+	}
+	return term.CleanLine(text)
+}
+
 func driftTotals(findings []drift.Finding) string {
-	n := countMattering(findings)
-	return fmt.Sprintf("\nDrift: %d to act on, %d harmless.\n", n, len(findings)-n)
+	var matter, harmless, unchecked int
+	for _, f := range findings {
+		switch {
+		case f.Verdict.Matters():
+			matter++
+		case f.Verdict == drift.Unchecked:
+			unchecked++
+		default:
+			harmless++
+		}
+	}
+	if unchecked == 0 {
+		return fmt.Sprintf("\nDrift: %d to act on, %d harmless.\n", matter, harmless)
+	}
+	return fmt.Sprintf("\nDrift: %d to act on, %d harmless, %s not checked.\nTo check all, run this with the provider settings of the last apply.\n",
+		matter, harmless, term.Count(unchecked, "object"))
 }
 
 func (o Options) finding(f drift.Finding) string {
@@ -70,11 +109,7 @@ func (o Options) finding(f drift.Finding) string {
 	if len(f.Reaches) == 0 {
 		return text
 	}
-	reached := strings.Join(f.Reaches[:min(maxReached, len(f.Reaches))], ", ")
-	if more := len(f.Reaches) - maxReached; more > 0 {
-		reached += fmt.Sprintf(" and %d more, which -json lists", more)
-	}
-	return text + "    reaches " + term.CleanLine(reached) + "\n"
+	return text + "    reaches " + firstOf(f.Reaches) + "\n"
 }
 
 // diff draws a change as the plan would. It is empty if the values fit on the finding's own line.
@@ -89,13 +124,9 @@ func (o Options) diff(f drift.Finding) string {
 	return diff.Attribute(term.CleanLine(name), f.Before, f.After, o.Copied, diff.Options{Color: bool(o.Color), ShowSensitive: o.ShowSensitive}) + "\n"
 }
 
-func countMattering(findings []drift.Finding) (n int) {
-	for _, f := range findings {
-		if f.Verdict.Matters() {
-			n++
-		}
-	}
-	return n
+type jsonUnchecked struct {
+	Address string `json:"address"`
+	Reason  string `json:"reason"`
 }
 
 type jsonFinding struct {
@@ -117,6 +148,13 @@ type jsonFinding struct {
 // DriftJSON writes the same as Drift in one document, with how many resources and custom conditions the plan behind it covers.
 func DriftJSON(p *plan.Plan, findings []drift.Finding, opts Options) string {
 	opts.Color = false
+	var unchecked []jsonUnchecked
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f drift.Finding) bool {
+		if f.Verdict == drift.Unchecked {
+			unchecked = append(unchecked, jsonUnchecked{f.Address(), f.Reason})
+		}
+		return f.Verdict == drift.Unchecked
+	})
 	all := make([]jsonFinding, len(findings))
 	for i, f := range findings {
 		all[i] = jsonFinding{
@@ -131,9 +169,10 @@ func DriftJSON(p *plan.Plan, findings []drift.Finding, opts Options) string {
 	return encode(struct {
 		FormatVersion string                    `json:"format_version"`
 		Drift         []jsonFinding             `json:"drift"`
+		Unchecked     []jsonUnchecked           `json:"unchecked,omitempty"`
 		Resources     int                       `json:"resources"`
 		Checks        map[state.CheckStatus]int `json:"checks"`
-	}{formatVersion, all, countManaged(p.Stored), countChecks(p.Checks)})
+	}{formatVersion, all, unchecked, countManaged(p.Stored), countChecks(p.Checks)})
 }
 
 // jsonValue is a known value as JSON has it. It makes a marked part null, takes copied secrets out of texts, and says so in hidden.

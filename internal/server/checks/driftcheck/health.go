@@ -25,7 +25,8 @@ type Status string
 
 // The statuses.
 const (
-	// Unchecked is also that of a workspace that was not healthy, and has been applied since.
+	// Unchecked is also that of a workspace that was not healthy, and has been applied since,
+	// or whose last check found no drift but could not check every object.
 	Unchecked Status = "unchecked"
 	// Healthy may have harmless drift.
 	Healthy Status = "healthy"
@@ -129,6 +130,9 @@ func (s *Service) judge(ctx context.Context, w *workspace.Workspace, r *run.Run,
 	}
 	h.Status, h.Drifted, h.Harmless = Healthy, len(result.Drifted), result.Harmless
 	if h.Drifted == 0 {
+		if result.Unchecked > 0 {
+			h.Status = Unchecked
+		}
 		return nil
 	}
 	h.Status = Drifted

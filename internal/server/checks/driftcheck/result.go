@@ -25,29 +25,31 @@ type Finding struct {
 	Diff string `json:"diff"`
 }
 
-// report is the output of drift -json.
-type report struct {
-	Drift     []Finding     `json:"drift"`
-	Resources int           `json:"resources"`
-	Checks    notify.Checks `json:"checks"`
+// UncheckedObject is one of which a check could tell nothing.
+type UncheckedObject struct {
+	Address string `json:"address"`
+	Reason  string `json:"reason"`
 }
 
-func (s *Service) report(ctx context.Context, who *auth.Subject, runID string) (report, error) {
+// Report is the output of drift -json.
+type Report struct {
+	Drift     []Finding         `json:"drift"`
+	Unchecked []UncheckedObject `json:"unchecked"`
+	Resources int               `json:"resources"`
+	Checks    notify.Checks     `json:"checks"`
+}
+
+// Report returns what a check found. It is a fault.NotFound if the run left no report that can be read.
+func (s *Service) Report(ctx context.Context, who *auth.Subject, runID string) (Report, error) {
 	data, err := s.Runs.Artifact(ctx, who, runID, run.DriftReport)
 	if err != nil {
-		return report{}, err
+		return Report{}, err
 	}
-	var r report
+	var r Report
 	if json.Unmarshal(data, &r) != nil || r.Drift == nil {
-		return report{}, fault.NotFound.Errorf("the run has left no report of drift")
+		return Report{}, fault.NotFound.Errorf("the run has left no report of drift")
 	}
 	return r, nil
-}
-
-// Findings returns what a check found. It is a fault.NotFound if the run left no report that can be read.
-func (s *Service) Findings(ctx context.Context, who *auth.Subject, runID string) ([]Finding, error) {
-	r, err := s.report(ctx, who, runID)
-	return r.Drift, err
 }
 
 // Result sums up a check that has ended.
@@ -63,7 +65,7 @@ func (s *Service) Result(ctx context.Context, who *auth.Subject, runID string) (
 }
 
 func (s *Service) assess(ctx context.Context, r *run.Run) (*notify.Assessment, error) {
-	found, err := s.report(ctx, auth.System, r.ID)
+	found, err := s.Report(ctx, auth.System, r.ID)
 	if fault.NotFound.Is(err) || r.Status == run.Errored {
 		return &notify.Assessment{Run: r}, nil
 	} else if err != nil {
@@ -72,7 +74,8 @@ func (s *Service) assess(ctx context.Context, r *run.Run) (*notify.Assessment, e
 	drifted := addresses(slices.DeleteFunc(slices.Clone(found.Drift), func(f Finding) bool { return !f.Matters }))
 	return &notify.Assessment{
 		Run: r, Succeeded: true, Drifted: drifted, Checks: found.Checks,
-		Harmless: len(addresses(found.Drift)) - len(drifted), Undrifted: max(found.Resources-len(drifted), 0),
+		Harmless: len(addresses(found.Drift)) - len(drifted), Unchecked: len(found.Unchecked),
+		Undrifted: max(found.Resources-len(drifted)-len(found.Unchecked), 0),
 	}, nil
 }
 

@@ -36,7 +36,10 @@ func (p *runPage) Override() *gate.Stage {
 }
 
 // driftReport is what a drift check has found.
-type driftReport struct{ Matters, Harmless []finding }
+type driftReport struct {
+	Matters, Harmless []finding
+	Unchecked         []driftcheck.UncheckedObject
+}
 
 type finding struct {
 	driftcheck.Finding
@@ -57,12 +60,12 @@ var verdicts = map[string]string{
 }
 
 func (s *runPages) readReport(v *visit, runID string) (*driftReport, error) {
-	findings, err := s.Drift.Findings(v, v.who, runID)
+	found, err := s.Drift.Report(v, v.who, runID)
 	if err != nil {
 		return nil, err
 	}
-	report := &driftReport{}
-	for _, f := range findings {
+	report := &driftReport{Unchecked: found.Unchecked}
+	for _, f := range found.Drift {
 		list := &report.Harmless
 		if f.Matters {
 			list = &report.Matters

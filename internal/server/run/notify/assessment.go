@@ -19,7 +19,9 @@ type Assessment struct {
 	// Drifted lists the addresses with drift that matters. Undrifted counts the other instances, and Harmless those of them with any drift.
 	Drifted             []string
 	Undrifted, Harmless int
-	Checks              Checks
+	// Unchecked counts the instances of which the check could tell nothing. They are not among the undrifted.
+	Unchecked int
+	Checks    Checks
 }
 
 // Checks counts the objects that have custom conditions by their outcome, as drift -json has it.

@@ -173,6 +173,10 @@ func (p *phase) drift() error {
 	}
 	p.outcome.HasChanges, p.outcome.Artifacts[run.DriftReport] = status == exitChanges, report.data
 	fmt.Fprintln(p.log, map[bool]string{false: "No drift matters.", true: "There is drift to act on."}[p.outcome.HasChanges])
+	var found struct{ Unchecked []struct{ Reason string } }
+	if json.Unmarshal(report.data, &found) == nil && len(found.Unchecked) > 0 {
+		fmt.Fprintf(p.log, "Objects that could not be checked: %d. For the first, %s.\n", len(found.Unchecked), found.Unchecked[0].Reason)
+	}
 	return nil
 }
 
