@@ -31,7 +31,7 @@ func TestTeamsGiveTheirMembersRights(t *testing.T) {
 	if p := must(ann.Workspaces.ReadByID(ctx, w.ID))(t).Permissions; !p.CanQueueRun || p.CanQueueApply {
 		t.Errorf("a planner has %+v", p)
 	}
-	wantRefusal(t, errorOf(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessCustom)})), "not supported")
+	wantRefusal(t, errorOf(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessCustom)})), "only custom access")
 	must(s.Admin.TeamAccess.Update(ctx, grant.ID, tfe.TeamAccessUpdateOptions{Access: new(tfe.AccessAdmin)}))(t)
 	if list := must(ann.TeamAccess.List(ctx, &tfe.TeamAccessListOptions{WorkspaceID: w.ID}))(t).Items; len(list) != 1 || list[0].ID != grant.ID || list[0].Access != tfe.AccessAdmin {
 		t.Errorf("the grants are %+v", list)

@@ -10,6 +10,7 @@ const (
 	outputs        right = "the outputs"
 	reading        right = "read"
 	planning       right = "plan"
+	approving      right = "approve"
 	writing        right = "write"
 	administering  right = "admin"
 	readingAll     right = "read-workspaces"
@@ -109,6 +110,7 @@ var routeRights = map[right][]string{
 		"POST workspaces/{workspace}/actions/assess",
 		"POST runs",
 	},
+	approving: {"POST runs/{run}/actions/apply"},
 	writing: {
 		"POST workspaces/{workspace}/vars",
 		"PATCH DELETE workspaces/{workspace}/vars/{var}",
@@ -127,7 +129,6 @@ var routeRights = map[right][]string{
 		"GET configuration-versions/{configuration}/download",
 		"GET plans/{run}/json-output",
 		"GET runs/{run}/plan/json-output",
-		"POST runs/{run}/actions/apply",
 		"POST runs/{run}/actions/discard",
 		"POST runs/{run}/actions/cancel",
 	},

@@ -96,7 +96,7 @@ func (w walker) callers() map[string]caller {
 
 	member, run := []right{inOrganization, aTeam}, []right{inOrganization, outputs, reading}
 	reader := slices.Concat(member, run)
-	admin := slices.Concat(reader, []right{planning, writing, administering})
+	admin := slices.Concat(reader, []right{planning, approving, writing, administering})
 	manager := slices.Concat(admin, []right{readingAll, managingAll})
 	return map[string]caller{
 		"the owner of another organization":   {owner("other"), nil},
@@ -109,7 +109,8 @@ func (w walker) callers() map[string]caller {
 		"the admin of another workspace":      {w.TokenWith(t, must(w.Admin.Workspaces.Read(ctx, org, "consumer"))(t).ID, workspace.Admin), member},
 		"ann, a reader":                       {annsToken, slices.Concat(reader, []right{beingAnn})},
 		"a planner":                           {w.TokenWith(t, app, workspace.Plan), admin[:len(reader)+1]},
-		"a writer":                            {w.TokenWith(t, app, workspace.Write), admin[:len(reader)+2]},
+		"an approver":                         {w.TokenWith(t, app, workspace.Approve), admin[:len(reader)+2]},
+		"a writer":                            {w.TokenWith(t, app, workspace.Write), admin[:len(reader)+3]},
 		"the workspace's admin":               {w.TokenWith(t, app, workspace.Admin), admin},
 		"a reader of all":                     {team("read", auth.Access{ReadWorkspaces: true}), slices.Concat(reader, []right{readingAll})},
 		"a manager of workspaces":             {team("manage", auth.Access{ManageWorkspaces: true}), manager},

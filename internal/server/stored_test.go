@@ -92,12 +92,16 @@ func readEverythingBack(t *testing.T, s *servertest.Server) {
 	}
 }
 
-func TestStoredFormatsStayReadable(t *testing.T) {
-	t.Parallel()
+func databaseOfTheFirstRelease(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "loam.db")
 	packed := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(databaseFixture))(t))))(t)
 	check(t, os.WriteFile(path, must(io.ReadAll(packed))(t), 0o600))
-	readEverythingBack(t, servertest.StartOn(t, path))
+	return path
+}
+
+func TestStoredFormatsStayReadable(t *testing.T) {
+	t.Parallel()
+	readEverythingBack(t, servertest.StartOn(t, databaseOfTheFirstRelease(t)))
 	readEverythingBack(t, restored(t, must(os.ReadFile(backupFixture))(t)))
 }
 

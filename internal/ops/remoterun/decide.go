@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	tfe "github.com/hashicorp/go-tfe"
@@ -31,13 +32,46 @@ func (a approver) approve(ctx context.Context) error {
 	switch {
 	case !isConfirmable(a.run):
 		return a.failure()
+	case a.needsOthers(ctx):
+		return a.awaitOthers(ctx)
 	case a.autoApplies:
 		return a.awaitOwnApproval(ctx)
 	case a.request.Approved:
-		return a.give(ctx, a.approval(ctx))
+		return a.confirm(ctx, a.give)
 	default:
-		return a.decide(ctx, a.approval(ctx))
+		return a.confirm(ctx, a.decide)
 	}
+}
+
+// confirm gives the user's approval by some means, and waits for any others that the workspace requires.
+func (a approver) confirm(ctx context.Context, by func(context.Context, decision) error) error {
+	if err := by(ctx, a.approval(ctx)); err != nil || !a.needsOthers(ctx) {
+		return err
+	}
+	return a.awaitOthers(ctx)
+}
+
+// needsOthers reports whether the run waits for approvals that this user cannot give, and if so says that.
+func (a approver) needsOthers(ctx context.Context) bool {
+	if !a.server.IsLoamServer() {
+		return false
+	}
+	events, err := a.server.Client.RunEvents.List(ctx, a.run.ID, nil)
+	if err != nil { // The server decides either way.
+		return false
+	}
+	i := slices.IndexFunc(events.Items, func(e *tfe.RunEvent) bool { return e.Action == "awaits_other_approvers" })
+	if i >= 0 {
+		a.server.View.Log("\nWaiting for others to approve the run at " + a.url())
+	}
+	return i >= 0
+}
+
+func (a approver) awaitOthers(ctx context.Context) error {
+	if err := a.awaitRun(ctx, isConfirmed); err != nil {
+		return err
+	}
+	return a.failure()
 }
 
 func (a approver) approval(ctx context.Context) decision {

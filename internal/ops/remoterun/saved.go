@@ -68,9 +68,7 @@ func (r *Remote) ApplySaved(ctx context.Context, saved SavedPlan, lockTimeout ti
 	}
 	defer r.unattended.Store(nil)
 	f := r.follow(run, Request{Apply: true, Approved: true, LockTimeout: lockTimeout})
-	a := approver{f.watcher}
-	confirm := func(ctx context.Context) error { return a.give(ctx, a.approval(ctx)) }
-	return f.conclude(ctx, inTurn(ctx, f.checks.findStages, confirm, f.apply))
+	return f.conclude(ctx, inTurn(ctx, f.checks.findStages, approver{f.watcher}.approve, f.apply))
 }
 
 func whyNotConfirmable(run *tfe.Run) string {

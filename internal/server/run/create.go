@@ -14,6 +14,9 @@ import (
 	"loam/internal/server/workspace"
 )
 
+// apiSource is the Source of a run that a command line or a script has made.
+const apiSource = "tfe-api"
+
 // Request is what a new run is to do.
 type Request struct {
 	// ConfigurationID, if empty, stands for the workspace's Baseline, with its variables.
@@ -105,7 +108,7 @@ func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Wor
 	now := store.Now()
 	r := &Run{
 		ID: store.NewID("run"), WorkspaceID: w.ID, Inherits: inherits, Kind: request.Kind, Operation: request.operation(),
-		Message: request.Message, Source: cmp.Or(request.Source, "tfe-api"), Options: store.JSON[Options]{V: request.Options},
+		Message: request.Message, Source: cmp.Or(request.Source, apiSource), Options: store.JSON[Options]{V: request.Options},
 		AutoApply: autoApply && approved && request.Kind == Normal, Structured: request.Structured && w.StructuredOutput,
 		Creator: Creator{who.ID, who.Name}, ByWriter: w.Level >= workspace.Write, CreatedAt: now,
 		Status: Pending, PlanStatus: PhasePending, ApplyStatus: PhasePending,

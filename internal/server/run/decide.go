@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,10 +14,21 @@ import (
 // Decisions carries out what people decide about runs.
 type Decisions struct{ runs *Service }
 
-// Confirm approves a plan.
+// Confirm approves a plan. It applies unless its workspace requires more approvals than it has then.
 func (s *Decisions) Confirm(ctx context.Context, who *auth.Subject, id, comment string) error {
-	return s.runs.Hold(ctx, who, id, workspace.Write, func(ctx context.Context, w *workspace.Workspace, r *Run) error {
-		if err := s.decide(ctx, who, w, r, r.Confirmable(), "confirm", comment); err != nil {
+	return s.runs.Hold(ctx, who, id, workspace.Approve, func(ctx context.Context, w *workspace.Workspace, r *Run) error {
+		if err := cmp.Or(r.checkDecision(ctx, r.Confirmable(), "confirm"), r.CheckApprover(who, w)); err != nil {
+			return err
+		}
+		if r.MissingApprovals(w) > 0 {
+			if err := s.runs.approve(ctx, who, w, r, comment); err != nil {
+				return err
+			}
+		}
+		if r.MissingApprovals(w) > 0 {
+			return s.runs.awaitApprovals(ctx, w, r)
+		}
+		if err := s.runs.Workspaces.Audit(ctx, who, w, "run.confirm", r.ID, comment); err != nil {
 			return err
 		}
 		r.ConfirmerID = who.ID
@@ -76,9 +88,11 @@ func (s *Service) LockForced(ctx context.Context, who *auth.Subject, w *workspac
 // DecisionVersion is what a decision depends on. Whoever chose to stop a plan has not chosen to stop what another has approved since.
 func (r *Run) DecisionVersion() store.Version { return store.VersionOf(r.decidedBy(Confirmed)) }
 
-// MayStop reports whether the subject for whom w was read may discard or cancel the run. A planner may stop their own plan.
+// MayStop reports whether the subject for whom w was read may discard or cancel the run. A planner may stop their own plan,
+// and an approver may turn down any that waits for approval.
 func (r *Run) MayStop(who *auth.Subject, w *workspace.Workspace) bool {
-	return w.Level >= workspace.Write || w.Level >= workspace.Plan && r.CreatorID == who.ID && !r.Had(Confirmed)
+	return w.Level >= workspace.Write || w.Level >= workspace.Approve && r.Confirmable() ||
+		w.Level >= workspace.Plan && r.CreatorID == who.ID && !r.Had(Confirmed)
 }
 
 func (s *Decisions) stop(ctx context.Context, who *auth.Subject, id string, work func(context.Context, *workspace.Workspace, *Run) error) error {
@@ -92,13 +106,17 @@ func (s *Decisions) stop(ctx context.Context, who *auth.Subject, id string, work
 
 // decide audits a decision, or refuses it if the run's status does not allow it.
 func (s *Decisions) decide(ctx context.Context, who *auth.Subject, w *workspace.Workspace, r *Run, allowed bool, verb, comment string) error {
-	if !allowed {
-		return fault.Conflict.Errorf("cannot %s the run: %s", verb, r.describeStatus())
-	}
-	if err := r.DecisionVersion().Check(ctx, "the run has been approved"); err != nil {
+	if err := r.checkDecision(ctx, allowed, verb); err != nil {
 		return err
 	}
 	return s.runs.Workspaces.Audit(ctx, who, w, "run."+verb, r.ID, comment)
+}
+
+func (r *Run) checkDecision(ctx context.Context, allowed bool, verb string) error {
+	if !allowed {
+		return fault.Conflict.Errorf("cannot %s the run: %s", verb, r.describeStatus())
+	}
+	return r.DecisionVersion().Check(ctx, "the run has been approved")
 }
 
 // describeStatus says in plain words why a run allows some decisions and not others.

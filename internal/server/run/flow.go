@@ -53,6 +53,9 @@ func (s *Service) begin(ctx context.Context, w *workspace.Workspace, r *Run) err
 	if err := s.inherit(ctx, w, r); err != nil {
 		return err
 	}
+	if err := s.addConfigurationAuthors(ctx, r); err != nil {
+		return err
+	}
 	return s.enterStage(ctx, w, r, PrePlan)
 }
 
@@ -126,7 +129,11 @@ func (s *Service) leaveStage(ctx context.Context, w *workspace.Workspace, r *Run
 	return s.move(ctx, w, r, Event{Status: Planned})
 }
 
+// confirm is the only way to an apply.
 func (s *Service) confirm(ctx context.Context, w *workspace.Workspace, r *Run, confirmation Event) error {
+	if r.MissingApprovals(w) > 0 {
+		return s.awaitApprovals(ctx, w, r)
+	}
 	if err := s.move(ctx, w, r, confirmation); err != nil {
 		return err
 	}
@@ -166,6 +173,9 @@ func (s *Service) end(ctx context.Context, w *workspace.Workspace, r *Run, last 
 		}
 	}
 	r.Reason, r.EndedAt, r.AwaitsOverride = reason, store.Now(), false
+	if err := s.stopAwaitingApprovals(ctx, r, &last); err != nil {
+		return err
+	}
 	for _, phase := range []Phase{PlanPhase, ApplyPhase} {
 		if err := s.abortPhase(ctx, r, phase, last.Status); err != nil {
 			return err

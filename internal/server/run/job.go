@@ -106,6 +106,9 @@ func (s *Jobs) Finish(ctx context.Context, job Job, outcome Outcome) error {
 		if err := s.runs.Accounts.RevokeAll(ctx, r.ID); err != nil {
 			return err
 		}
+		if err := s.runs.announceApprovals(ctx, w, r); err != nil {
+			return err
+		}
 		*r.phase(job.Phase) = PhaseFinished
 		if !r.awaitsChecks() {
 			if err := s.runs.closePhase(ctx, r, job.Phase, PhaseFinished); err != nil {

@@ -38,16 +38,32 @@ func (s *Locks) LockHTTP(ctx context.Context, who *auth.Subject, workspaceID str
 		switch {
 		case holdsHTTP(who, w, info.ID):
 			return nil
+		case w.StateOnlyByRuns():
+			return refuseAsHolder(CheckOnlyRuns(who, w))
 		case w.Locked():
 			return &backend.LockedError{Holder: Holder(w)}
 		}
-		if err := s.journals.checkNoneUnfolded(ctx, w); fault.Invalid.Is(err) { // these clients show no other answer's text
-			return &backend.LockedError{Holder: backend.LockInfo{Who: auth.System.Name, Info: err.Error()}}
+		if err := s.journals.checkNoneUnfolded(ctx, w); fault.Invalid.Is(err) {
+			return refuseAsHolder(err)
 		} else if err != nil {
 			return err
 		}
 		return s.take(ctx, who, w, httpLock+info.ID, string(described))
 	})
+}
+
+// refuseAsHolder is for clients of the http backend, which show no other answer's text.
+func refuseAsHolder(err error) error {
+	return &backend.LockedError{Holder: backend.LockInfo{Who: auth.System.Name, Info: err.Error()}}
+}
+
+// CheckReadHTTP keeps a client of the http backend that takes no locks from applying what it could not then save. Reading
+// is its only request before it changes objects. So where only runs write, one who otherwise could must say that it only reads.
+func CheckReadHTTP(who *auth.Subject, w *workspace.Workspace) error {
+	if !w.StateOnlyByRuns() || w.Level < workspace.Write || w.HolderID == who.ID && strings.HasPrefix(w.LockID, httpLock) {
+		return nil
+	}
+	return fault.Forbidden.Errorf("the state of the workspace %s is written only by its runs on the server: to only read it, end the address with ?read-only=true", w.Name)
 }
 
 func holdsHTTP(who *auth.Subject, w *workspace.Workspace, id string) bool {

@@ -33,6 +33,8 @@ func (s *Leases) Acquire(ctx context.Context, who *auth.Subject, workspaceID, id
 			return fault.Invalid.Errorf("the ID of a lease has 16 to 64 letters, digits and hyphens")
 		case l != nil && l.ID == id && l.Actor.ID == who.ID:
 			return s.extend(ctx, l)
+		case w.StateOnlyByRuns() && !who.IsRun():
+			return CheckOnlyRuns(who, w)
 		case l != nil:
 			return fault.Conflict.Errorf("%s", w.LockedBy())
 		case !who.IsRun():

@@ -16,6 +16,8 @@ const (
 	plainLock  = "lock"
 	httpLock   = "http-"
 	leasedLock = "lease-"
+	// pauseLock is a plainLock under which nothing may be written.
+	pauseLock = plainLock + "-pause-"
 )
 
 const maxReason = 4 << 10
@@ -31,15 +33,30 @@ type Locks struct {
 }
 
 // Lock takes a lock that never expires. It fails even if the holder is the same user, who may be at work
-// elsewhere. An apply already has the lock of its run.
-func (s *Locks) Lock(ctx context.Context, who *auth.Subject, workspaceID, reason string) (locked *workspace.Workspace, err error) {
+// elsewhere. An apply already has the lock of its run. Where only runs write the state, this lock only keeps them waiting.
+func (s *Locks) Lock(ctx context.Context, who *auth.Subject, workspaceID, reason string) (*workspace.Workspace, error) {
+	return s.lock(ctx, who, workspaceID, reason, false)
+}
+
+// LockToWrite is Lock for a command line, which must not get a lock under which it cannot save its work.
+func (s *Locks) LockToWrite(ctx context.Context, who *auth.Subject, workspaceID, reason string) (*workspace.Workspace, error) {
+	return s.lock(ctx, who, workspaceID, reason, true)
+}
+
+func (s *Locks) lock(ctx context.Context, who *auth.Subject, workspaceID, reason string, toWrite bool) (locked *workspace.Workspace, err error) {
 	if err := s.catchUp(ctx, who, workspaceID); err != nil {
 		return nil, err
 	}
 	err = s.versions.holdToWrite(ctx, who, workspaceID, func(ctx context.Context, w *workspace.Workspace) error {
 		locked = w
+		lockID := store.NewID(plainLock)
+		if err := CheckOnlyRuns(who, w); err != nil && toWrite {
+			return err
+		} else if err != nil {
+			lockID = pauseLock + lockID
+		}
 		if !who.IsRun() {
-			if err := s.take(ctx, who, w, store.NewID(plainLock), reason); err != nil {
+			if err := s.take(ctx, who, w, lockID, reason); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 // must be free, or locked by the subject through Lock.
 func (s *Uploads) Rollback(ctx context.Context, who *auth.Subject, workspaceID, versionID string) (v *Version, err error) {
 	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Write, func(ctx context.Context, w *workspace.Workspace) error {
-		if err := w.StateVersion().Check(ctx, "a newer state has been written"); err != nil {
+		if err := cmp.Or(CheckOnlyRuns(who, w), w.StateVersion().Check(ctx, "a newer state has been written")); err != nil {
 			return err
 		}
 		if w.Locked() {

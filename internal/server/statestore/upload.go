@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -60,7 +61,7 @@ func (s *Uploads) Create(ctx context.Context, who *auth.Subject, workspaceID str
 		inline.sealed = extras
 	}
 	err = s.versions.holdToWrite(ctx, who, workspaceID, func(ctx context.Context, w *workspace.Workspace) (err error) {
-		if err := s.locks.checkPlainLock(ctx, w, who.ID); err != nil {
+		if err := cmp.Or(checkNotPaused(who, w), s.locks.checkPlainLock(ctx, w, who.ID)); err != nil {
 			return err
 		}
 		if inline.Version != nil {
@@ -198,7 +199,7 @@ func (s *Uploads) WriteHTTP(ctx context.Context, who *auth.Subject, workspaceID,
 		case lockID != "":
 			err = errNotLocked
 		default:
-			err = s.journals.checkNoneUnfolded(ctx, w)
+			err = cmp.Or(CheckOnlyRuns(who, w), s.journals.checkNoneUnfolded(ctx, w))
 		}
 		if err == nil {
 			_, err = s.versions.commit(ctx, w, d)

@@ -8,6 +8,7 @@ import (
 
 	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
+	"loam/internal/server/statestore"
 	"loam/internal/server/workspace"
 	"loam/internal/storage/backend"
 )
@@ -61,6 +62,9 @@ func (c *call) answerGitLab(err error) error {
 }
 
 func (a *stateHandlers) readGitLab(c *call, w *workspace.Workspace) error {
+	if err := statestore.CheckReadHTTP(c.who, w); err != nil && c.query("read-only") != "true" {
+		return err
+	}
 	if w.CurrentStateID == "" {
 		return c.done(nil)
 	}

@@ -1,6 +1,11 @@
 package api
 
-import "loam/internal/server/workspace"
+import (
+	"cmp"
+
+	"loam/internal/server/base/fault"
+	"loam/internal/server/workspace"
+)
 
 func (a *projectHandlers) grantRoutes() []Route {
 	return []Route{
@@ -27,11 +32,42 @@ func (a *projectHandlers) ofGrant(handle func(*call, *workspace.Grant) error) fu
 
 type grantAttributes struct {
 	Access string `json:"access"`
+	CustomAccess
+}
+
+// CustomAccess is the parts of the access "custom", which is how HCP Terraform's API can say workspace.Approve.
+type CustomAccess struct {
+	Runs            string `json:"runs,omitzero"`
+	Variables       string `json:"variables,omitzero"`
+	StateVersions   string `json:"state-versions,omitzero"`
+	SentinelMocks   string `json:"sentinel-mocks,omitzero"`
+	Locking         bool   `json:"workspace-locking,omitzero"`
+	RunTasks        bool   `json:"run-tasks,omitzero"`
+	PolicyOverrides bool   `json:"policy-overrides,omitzero"`
+}
+
+var approveAccess = grantAttributes{"custom", CustomAccess{Runs: "apply", Variables: "read", StateVersions: "read", SentinelMocks: "none"}}
+
+func attributesOf(level workspace.Level) grantAttributes {
+	if level == workspace.Approve {
+		return approveAccess
+	}
+	return grantAttributes{Access: level.String()}
+}
+
+func (g grantAttributes) level() (workspace.Level, error) {
+	if g.CustomAccess == (CustomAccess{}) && g.Access != approveAccess.Access {
+		return workspace.ParseLevel(g.Access)
+	}
+	if g.SentinelMocks = cmp.Or(g.SentinelMocks, "none"); g != approveAccess {
+		return workspace.None, fault.Invalid.Errorf(`the only custom access that this server supports is to approve: "runs" is "apply", "variables" and "state-versions" are "read", and there is nothing else`)
+	}
+	return workspace.Approve, nil
 }
 
 func grantResource(g workspace.Grant) resource {
 	return resource{
-		Type: "team-workspaces", ID: g.ID, Attributes: grantAttributes{g.Level.String()},
+		Type: "team-workspaces", ID: g.ID, Attributes: attributesOf(g.Level),
 		Relationships: relations{"team": one("teams", g.TeamID), "workspace": one("workspaces", g.WorkspaceID)},
 	}
 }
@@ -45,7 +81,7 @@ func (a *projectHandlers) listGrants(c *call) error {
 }
 
 func (a *projectHandlers) setGrant(c *call, workspaceID, teamID string, given grantAttributes, answer func(resource) error) error {
-	level, err := workspace.ParseLevel(given.Access)
+	level, err := given.level()
 	if err != nil {
 		return err
 	}
@@ -66,9 +102,10 @@ func (a *projectHandlers) createGrant(c *call) error {
 }
 
 func (a *projectHandlers) updateGrant(c *call, g *workspace.Grant) error {
-	given := grantAttributes{g.Level.String()}
+	var given grantAttributes
 	if _, err := readInto(c, &given); err != nil {
 		return err
 	}
+	given = cmp.Or(given, attributesOf(g.Level))
 	return a.setGrant(c, g.WorkspaceID, g.TeamID, given, func(r resource) error { return c.show(r) })
 }

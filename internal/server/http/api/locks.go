@@ -44,7 +44,11 @@ func (a *workspaceHandlers) lockWorkspace(c *call, w *workspace.Workspace) error
 	if err != nil {
 		return err
 	}
-	if w, err = a.States.Locks.Lock(c, c.who, w.ID, cmp.Or(in.Data.Attributes.Reason, in.Reason)); err != nil {
+	lock := a.States.Locks.Lock
+	if c.fromCommandLine() {
+		lock = a.States.Locks.LockToWrite
+	}
+	if w, err = lock(c, c.who, w.ID, cmp.Or(in.Data.Attributes.Reason, in.Reason)); err != nil {
 		return err
 	}
 	return a.showWorkspace(c, w)

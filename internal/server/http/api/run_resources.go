@@ -30,6 +30,8 @@ func runResource(who *auth.Subject, w *workspace.Workspace, r *run.Run, position
 			SavePlan    bool                  `json:"save-plan"`
 			AutoApply   bool                  `json:"auto-apply"`
 			HasChanges  bool                  `json:"has-changes"`
+			Approvals   []run.Approval        `json:"approvals"`
+			Missing     int                   `json:"missing-approvals"`
 			Position    int                   `json:"position-in-queue"`
 			CreatedAt   store.Time            `json:"created-at"`
 			CanceledAt  store.Time            `json:"canceled-at"`
@@ -37,13 +39,13 @@ func runResource(who *auth.Subject, w *workspace.Workspace, r *run.Run, position
 			Permissions map[string]bool       `json:"permissions"`
 		}{
 			r.Options.V, r.Status, timestamps, r.Message, r.Source, !r.Options.V.SkipRefresh, !r.Kind.Applies(), r.Kind == run.Saved,
-			r.AutoApply, r.HasChanges, position, r.CreatedAt, r.CanceledAt,
+			r.AutoApply, r.HasChanges, r.Approvals.V, r.MissingApprovals(w), position, r.CreatedAt, r.CanceledAt,
 			map[string]bool{
 				"is-confirmable": r.Confirmable(), "is-discardable": r.Discardable(),
 				"is-cancelable": r.Cancelable(), "is-force-cancelable": r.ForceCancelable(),
 			},
 			map[string]bool{
-				"can-apply": w.Level >= workspace.Write, "can-discard": mayStop, "can-cancel": mayStop, "can-force-cancel": w.Level >= workspace.Admin,
+				"can-apply": w.Level >= workspace.Approve, "can-discard": mayStop, "can-cancel": mayStop, "can-force-cancel": w.Level >= workspace.Admin,
 			},
 		},
 		Relationships: relations{
@@ -71,6 +73,9 @@ func listRunEvents(c *call, w *workspace.Workspace, r *run.Run) error {
 	}
 	if w.Doubt != "" && r.Kind.Applies() && !r.Over() {
 		add("workspace_in_doubt", "This run waits until a person has looked into an apply that vanished, and settled the workspace on its page.\n"+w.Doubt, w.UpdatedAt)
+	}
+	if r.Confirmable() && r.MissingApprovals(w) > 0 && r.CheckApprover(c.who, w) != nil {
+		add("awaits_other_approvers", r.DescribeMissingApprovals(w), r.History.V[len(r.History.V)-1].At)
 	}
 	return c.showAll(events)
 }

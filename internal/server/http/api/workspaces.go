@@ -58,6 +58,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 			workspace.Settings
 			TagNames      []string        `json:"tag-names,omitzero"`
 			Operations    bool            `json:"operations"`
+			OnlyRuns      bool            `json:"state-only-by-runs"`
 			Locked        bool            `json:"locked"`
 			LockedReason  string          `json:"locked-reason,omitzero"`
 			ResourceCount int             `json:"resource-count"`
@@ -66,7 +67,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 			Actions       map[string]bool `json:"actions"`
 			Permissions   map[string]bool `json:"permissions"`
 		}{
-			w.Settings, tagNames, w.ExecutionMode == workspace.Remote, w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
+			w.Settings, tagNames, w.ExecutionMode == workspace.Remote, w.StateOnlyByRuns(), w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
 			map[string]bool{"is-destroyable": w.AllowDestroyPlan}, workspacePermissions(w.Level),
 		},
 		Relationships: relations{
@@ -90,7 +91,7 @@ func workspacePermissions(level workspace.Level) map[string]bool {
 	read, plan, write, admin := level >= workspace.Read, level >= workspace.Plan, level >= workspace.Write, level >= workspace.Admin
 	return map[string]bool{
 		"can-read-settings": read, "can-read-state-versions": read, "can-read-variable": read,
-		"can-queue-run": plan, "can-queue-apply": write, "can-queue-destroy": write,
+		"can-queue-run": plan, "can-queue-apply": level >= workspace.Approve, "can-queue-destroy": write,
 		"can-lock": write, "can-unlock": write, "can-update-variable": write,
 		"can-update": admin, "can-destroy": admin, "can-force-delete": admin, "can-force-unlock": admin, "can-manage-run-tasks": admin,
 	}
@@ -103,12 +104,16 @@ func (a *workspaceHandlers) showWorkspace(c *call, w *workspace.Workspace) error
 	return c.show(workspaceResource(w))
 }
 
+// fromCommandLine tells OpenTofu and Terraform from the API's other clients.
+func (c *call) fromCommandLine() bool { return c.r.Header.Get("Terraform-Version") != "" }
+
 func (c *call) decodeSettings(in incoming, settings *workspace.Settings) error {
 	before := settings.TerraformVersion
 	given := struct {
 		*workspace.Settings
 		// Operations is the older way to give the execution mode.
 		Operations *bool `json:"operations"`
+		OnlyRuns   *bool `json:"state-only-by-runs"`
 	}{Settings: settings}
 	if err := decode(in, &given); err != nil {
 		return err
@@ -116,8 +121,11 @@ func (c *call) decodeSettings(in incoming, settings *workspace.Settings) error {
 	if given.Operations != nil {
 		settings.ExecutionMode = map[bool]string{true: workspace.Remote, false: workspace.Local}[*given.Operations]
 	}
+	if given.OnlyRuns != nil {
+		settings.ChooseStateOnlyByRuns(*given.OnlyRuns)
+	}
 	// A command line pins each workspace that it makes to its own version, unasked, which would shut out the other clients.
-	if c.r.Header.Get("Terraform-Version") != "" {
+	if c.fromCommandLine() {
 		settings.TerraformVersion = before
 	}
 	settings.ProjectID = cmp.Or(in.related("project"), settings.ProjectID)

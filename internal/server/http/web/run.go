@@ -129,6 +129,9 @@ type runPage struct {
 	Workspace place
 	Stages    []*gate.Stage
 	MayStop   bool
+	// MayApprove is set if the user could, once the run waits for that. Missing is how many approvals it still needs.
+	MayApprove bool
+	Missing    int
 	// Plan and Report are nil until there is one, and Unreadable says why either cannot be shown.
 	Plan       *planView
 	Report     *driftReport
@@ -151,6 +154,7 @@ func (s *runPages) inRun(handle func(*visit, *runPage) error) func(*visit) error
 		}
 		v.org = w.Organization
 		p := &runPage{runRow: runRow{r, r.Path(w)}, Workspace: v.place(w), MayStop: r.MayStop(v.who, w)}
+		p.MayApprove, p.Missing = r.CheckApprover(v.who, w) == nil, r.MissingApprovals(w)
 		if p.Stages, err = s.Gates.Stages(v, v.who, r.ID); err != nil {
 			return err
 		}
@@ -160,7 +164,7 @@ func (s *runPages) inRun(handle func(*visit, *runPage) error) func(*visit) error
 
 // Version changes whenever the page would, apart from its logs.
 func (p *runPage) Version() string {
-	version := fmt.Sprint(p.Status, len(p.History.V), p.CanceledAt, p.Workspace.Doubt != "", p.Workspace.HolderID)
+	version := fmt.Sprint(p.Status, len(p.History.V), p.Missing, p.CanceledAt, p.Workspace.Doubt != "", p.Workspace.HolderID)
 	for _, stage := range p.Stages {
 		version += fmt.Sprint(" ", stage.UpdatedAt)
 		for _, task := range stage.Tasks {

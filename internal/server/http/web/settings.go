@@ -15,6 +15,7 @@ func (s *workspacePages) settingsRoutes() []Route {
 	return []Route{
 		page("GET "+workspacePattern+"/-/settings", inWorkspace(s.showSettings)),
 		page("POST /workspaces/{workspace}/settings", inWorkspace(s.saveSettings)),
+		page("POST /workspaces/{workspace}/review", inWorkspace(s.saveReview)),
 		page("POST /workspaces/{workspace}/access/{team}", inWorkspace(s.saveAccess)),
 		page("POST /workspaces/{workspace}/delete", inWorkspace(s.deleteWorkspace)),
 	}
@@ -62,6 +63,20 @@ func (s *workspacePages) saveSettings(v *visit, w *workspace.Workspace) error {
 		return err
 	}
 	return v.done(nil, w.Path(), "The settings are saved.")
+}
+
+func (s *workspacePages) saveReview(v *visit, w *workspace.Workspace) error {
+	return v.back(failure(s.Workspaces.Update(v, v.who, w.ID, func(to *workspace.Settings) (err error) {
+		before, onlyRuns := to.StateOnlyByRuns(), v.checked("state-only-by-runs")
+		if to.RequiredApprovals, err = strconv.Atoi(v.trimmed("required-approvals")); err != nil {
+			return fault.Invalid.Errorf("the number of required approvals is a whole number")
+		}
+		// A box that is left empty is no choice: approvals, or connecting a repository, may still turn it on.
+		if onlyRuns || before {
+			to.ChooseStateOnlyByRuns(onlyRuns)
+		}
+		return nil
+	})), "The review settings are saved.")
 }
 
 func (s *workspacePages) saveAccess(v *visit, w *workspace.Workspace) (err error) {

@@ -18,6 +18,8 @@ type Service struct{ DB *store.DB }
 // Subject is the user, team or run on whose behalf something is done.
 type Subject struct {
 	audit.Actor
+	// Email is set only for a user.
+	Email string
 	// Admin may do everything in every organization.
 	Admin bool
 	Teams []Team

@@ -101,6 +101,6 @@ func (s *Service) describe(ctx context.Context, who *Subject) error {
 	if err := s.DB.Get(ctx, &user, `SELECT * FROM users WHERE id = $1`, who.ID); err != nil {
 		return err
 	}
-	who.Name, who.Admin = user.Username, user.Admin
+	who.Name, who.Email, who.Admin = user.Username, user.Email, user.Admin
 	return s.DB.Select(ctx, &who.Teams, `SELECT t.* FROM teams t JOIN team_members m ON m.team_id = t.id WHERE m.user_id = $1`, who.ID)
 }

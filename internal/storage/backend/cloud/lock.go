@@ -51,10 +51,24 @@ func (b *Backend) Lock(ctx context.Context, local string, info backend.LockInfo)
 // CheckLocked implements backend.LockRequirer. A script may have taken the lock through the API.
 func (b *Backend) CheckLocked(ctx context.Context, local string) error {
 	w, err := b.Workspace(ctx, local)
-	if err == nil && !w.Locked {
+	if err != nil {
+		return err
+	} else if !w.Locked {
 		return fmt.Errorf("%s takes no state while the workspace %s is unlocked, so nothing was changed. Leave out -lock=false", b.conn.hostname, w.Name)
 	}
-	return err
+	var settings struct {
+		Data struct {
+			Attributes struct {
+				OnlyRuns bool `json:"state-only-by-runs"` // only loam-server has it
+			}
+		}
+	}
+	if err := b.conn.get(ctx, "workspaces/"+url.PathEscape(w.ID), nil, &settings); err != nil {
+		return b.conn.failed("reading the workspace "+w.Name, err)
+	} else if settings.Data.Attributes.OnlyRuns && b.conn.env.Get(runIDEnv) == "" {
+		return fmt.Errorf("the state of the workspace %s is written only by its runs on %s, so nothing was changed", w.Name, b.conn.hostname)
+	}
+	return nil
 }
 
 func (w *workspace) lockID() string { return w.conn.organization + "/" + w.Name }
