@@ -78,6 +78,7 @@ func New(db *store.DB, config Config) *Server {
 	s.Workspaces.Queue = s.Runs
 	s.addChecks()
 	s.Connections = &connection.Service{DB: db, Accounts: s.Accounts, Workspaces: s.Workspaces, Outbound: outbound.New(config.AllowOutbound), URL: config.URL}
+	s.Workspaces.Repositories = s.Connections
 
 	s.States = statestore.New(&statestore.Config{
 		DB: db, Masks: s.masks, Workspaces: s.Workspaces, Runs: s.Runs, Log: config.Log,

@@ -26,6 +26,7 @@ func (s *Server) Work(ctx context.Context) error {
 		FetchCooldown: jobPoll / 10, FetchPollInterval: jobPoll,
 	}
 	s.addCheckJobs(config)
+	s.Connections.AddJobs(config)
 	stopRuns, err := s.startRuns(ctx)
 	if err != nil {
 		return err

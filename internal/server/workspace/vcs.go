@@ -1,6 +1,17 @@
 package workspace
 
-import "loam/internal/server/base/store"
+import (
+	"context"
+
+	"loam/internal/server/base/fault"
+	"loam/internal/server/base/store"
+)
+
+// Repositories keeps those that workspaces are linked to.
+type Repositories interface {
+	// Release is called in the transaction that deletes a linked workspace.
+	Release(ctx context.Context, repositoryID string) error
+}
 
 // VCS ties a workspace to a repository. Package connection changes it.
 type VCS struct {
@@ -15,6 +26,14 @@ type VCS struct {
 
 // Linked reports whether the workspace takes its configuration from a repository.
 func (v VCS) Linked() bool { return v.RepositoryID != "" }
+
+// CheckLink fails if the workspace is linked, but could do nothing with a commit.
+func (w *Workspace) CheckLink() error {
+	if w.Linked() && w.ExecutionMode != Remote {
+		return fault.Invalid.Errorf("a workspace that is linked to a repository needs the execution mode %q", Remote)
+	}
+	return nil
+}
 
 // RepositoryLabel names a repository, and the connection through which it is reached.
 type RepositoryLabel struct {

@@ -17,8 +17,9 @@ import (
 
 // Service keeps the workspaces.
 type Service struct {
-	DB    *store.DB
-	Queue Queue
+	DB           *store.DB
+	Queue        Queue
+	Repositories Repositories
 }
 
 // Queue holds the runs that wait for a workspace.
@@ -215,7 +216,7 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 		if w.ProjectID != before.ProjectID && !who.Has(auth.ManageWorkspaces, w.Organization) {
 			return fault.Forbidden.Errorf("only one who manages the organization's workspaces may move one to another project")
 		}
-		if err := cmp.Or(w.checkWeakening(who, before.Review), w.check()); err != nil {
+		if err := cmp.Or(w.checkWeakening(who, before.Review), w.check(), w.CheckLink()); err != nil {
 			return err
 		}
 		if w.Name != before.Name {
@@ -253,6 +254,11 @@ func (s *Service) Delete(ctx context.Context, who *auth.Subject, id string, forc
 		}
 		if err := s.DB.Exec(ctx, `DELETE FROM workspaces WHERE id = $1`, id); err != nil {
 			return err
+		}
+		if w.Linked() {
+			if err := s.Repositories.Release(ctx, w.RepositoryID); err != nil {
+				return err
+			}
 		}
 		return s.Audit(ctx, who, w, "workspace.delete", w.ID, "")
 	})

@@ -27,12 +27,15 @@ const (
 	maxURL     = 2048
 	maxHeaders = 64 << 10
 	maxAnswer  = 1 << 10
+	maxIdle    = 8
+	idleLife   = 30 * time.Second
 )
 
-// Client posts to webhooks.
+// Client posts to webhooks, and carries the calls to forges.
 type Client struct {
 	allowed Allowed
 	http    *http.Client
+	pooled  *http.Transport
 }
 
 // New makes a client. It checks each address as it is dialled, so no answer from DNS gets around
@@ -49,8 +52,11 @@ func New(allowed Allowed) *Client {
 		Transport:     &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaders},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeLimit,
-	}}
+	}, &http.Transport{DialContext: dialer.DialContext, MaxResponseHeaderBytes: maxHeaders, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleLife}}
 }
+
+// Transport holds each request to the same rule, a redirected one too. It reuses connections, and has no time limit.
+func (c *Client) Transport() http.RoundTripper { return c.pooled }
 
 // IsWebURL reports whether text is an absolute http or https URL.
 func IsWebURL(text string) bool {

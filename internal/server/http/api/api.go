@@ -91,7 +91,7 @@ func (a *API) Routes() []Route {
 	teams := &teamHandlers{a.Accounts}
 	tokens := &tokenHandlers{a.DB, a.Accounts}
 	projects := &projectHandlers{a.Workspaces}
-	workspaces := &workspaceHandlers{a.DB, a.Workspaces, a.States}
+	workspaces := &workspaceHandlers{a.DB, a.Workspaces, a.States, a.Connections}
 	variables := &variableHandlers{a.DB, a.Workspaces, a.Variables}
 	states := &stateHandlers{a.Workspaces, a.States}
 	leases := &leaseHandlers{a.States}
@@ -101,6 +101,7 @@ func (a *API) Routes() []Route {
 	tasks := &taskHandlers{a.Tasks, a.Gates}
 	notifications := &notificationHandlers{a.Notifications}
 	triggers := &triggerHandlers{a.Triggers}
+	connections := &connectionHandlers{a.Connections}
 	return slices.Concat(
 		monitoring.monitoringRoutes(),
 		monitoring.discoveryRoutes(),
@@ -136,6 +137,8 @@ func (a *API) Routes() []Route {
 		runs.driftRoutes(),
 		notifications.notificationRoutes(),
 		triggers.triggerRoutes(),
+
+		connections.connectionRoutes(),
 	)
 }
 

@@ -33,7 +33,6 @@ var fixedSettings = map[string]string{
 	"manage-organization-access":    "false",
 	"manage-providers":              "false",
 	"manage-teams":                  "false",
-	"manage-vcs-settings":           "false",
 	"read-projects":                 "true",
 	"sso-team-id":                   `""`,
 
@@ -43,17 +42,17 @@ var fixedSettings = map[string]string{
 	"auto-destroy-at":                "null",
 	"default-agent-pool-id":          `""`,
 	"default-execution-mode":         `"remote"`,
-	"file-triggers-enabled":          "false",
 	"hyok-enabled":                   "false",
 	"inherits-project-auto-destroy":  "false",
 	"project-remote-state":           "false",
 	"queue-all-runs":                 "false",
 	"source-name":                    `""`,
 	"source-url":                     `""`,
-	"speculative-enabled":            "true",
-	"trigger-patterns":               "[]",
-	"trigger-prefixes":               "[]",
-	"vcs-repo":                       "null",
+
+	// Connections to forges, and a workspace's vcs-repo.
+	"ingress-submodules":  "false",
+	"organization-scoped": "true",
+	"tags-regex":          `""`,
 
 	// Runs, policy sets and notifications.
 	"agent-enabled":               "false",

@@ -33,7 +33,7 @@ func linkAttributesOf(w *workspace.Workspace) linkAttributes[*vcsRepo] {
 }
 
 // verifyLink reads the change that a request makes to a link, and has the forge confirm it.
-func (a *workspaceHandlers) verifyLink(c *call, in incoming, organization string, w *workspace.Workspace) (connection.Relinking, error) {
+func (a *workspaceHandlers) verifyLink(c *call, in incoming, w *workspace.Workspace) (connection.Relinking, error) {
 	before, after := connection.LinkOf(w), connection.LinkOf(w)
 	settings := w.Settings
 	given := linkAttributes[jsontext.Value]{Triggers: after.Triggers}
@@ -51,7 +51,7 @@ func (a *workspaceHandlers) verifyLink(c *call, in incoming, organization string
 	if err := decodeRepo(given.Repo, &after); err != nil {
 		return connection.Relinking{}, err
 	}
-	return a.Connections.VerifyLink(c, c.who, organization, before, after)
+	return a.Connections.VerifyLink(c, c.who, w.Organization, before, after)
 }
 
 // decodeRepo changes what vcs-repo mentions. Null removes the repository.

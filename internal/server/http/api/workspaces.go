@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"loam/internal/server/base/audit"
 	"loam/internal/server/base/store"
 	"loam/internal/server/statestore"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/workspace"
 )
 
 var workspaceRelationships = []string{"project", "tags", "tag-bindings"}
 
 type workspaceHandlers struct {
-	DB         *store.DB
-	Workspaces *workspace.Service
-	States     *statestore.Service
+	DB          *store.DB
+	Workspaces  *workspace.Service
+	States      *statestore.Service
+	Connections *connection.Service
 }
 
 func (a *workspaceHandlers) workspaceRoutes() []Route {
@@ -56,6 +60,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 		Type: "workspaces", ID: w.ID,
 		Attributes: struct {
 			workspace.Settings
+			linkAttributes[*vcsRepo]
 			TagNames      []string        `json:"tag-names,omitzero"`
 			Operations    bool            `json:"operations"`
 			OnlyRuns      bool            `json:"state-only-by-runs"`
@@ -67,7 +72,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 			Actions       map[string]bool `json:"actions"`
 			Permissions   map[string]bool `json:"permissions"`
 		}{
-			w.Settings, tagNames, w.ExecutionMode == workspace.Remote, w.StateOnlyByRuns(), w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
+			w.Settings, linkAttributesOf(w), tagNames, w.ExecutionMode == workspace.Remote, w.StateOnlyByRuns(), w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
 			map[string]bool{"is-destroyable": w.AllowDestroyPlan}, workspacePermissions(w.Level),
 		},
 		Relationships: relations{
@@ -107,14 +112,15 @@ func (a *workspaceHandlers) showWorkspace(c *call, w *workspace.Workspace) error
 // fromCommandLine tells OpenTofu and Terraform from the API's other clients.
 func (c *call) fromCommandLine() bool { return c.r.Header.Get("Terraform-Version") != "" }
 
-func (c *call) decodeSettings(in incoming, settings *workspace.Settings) error {
+func (c *call) decodeSettings(in incoming, settings *workspace.Settings, link *linkAttributes[jsontext.Value]) error {
 	before := settings.TerraformVersion
 	given := struct {
 		*workspace.Settings
+		*linkAttributes[jsontext.Value]
 		// Operations is the older way to give the execution mode.
 		Operations *bool `json:"operations"`
 		OnlyRuns   *bool `json:"state-only-by-runs"`
-	}{Settings: settings}
+	}{Settings: settings, linkAttributes: link}
 	if err := decode(in, &given); err != nil {
 		return err
 	}
@@ -132,10 +138,21 @@ func (c *call) decodeSettings(in incoming, settings *workspace.Settings) error {
 	return nil
 }
 
-// storeWorkspace gives the workspace that write returns the tags of a resource, all or nothing.
-func (a *workspaceHandlers) storeWorkspace(c *call, in incoming, write func(context.Context) (*workspace.Workspace, error)) (w *workspace.Workspace, err error) {
+// storeWorkspace reads a resource over a workspace as it was. It has write store the settings, and then stores the link and the tags, all or nothing.
+func (a *workspaceHandlers) storeWorkspace(c *call, was *workspace.Workspace, write func(context.Context, func(*workspace.Settings) error) (*workspace.Workspace, error)) (w *workspace.Workspace, _ error) {
+	in, err := c.read(maxDocument, workspaceRelationships...)
+	if err != nil {
+		return nil, err
+	}
+	link, err := a.verifyLink(c, in, was)
+	if err != nil {
+		return nil, err
+	}
 	err = a.DB.Tx(c, func(ctx context.Context) error {
-		if w, err = write(ctx); err != nil {
+		if w, err = write(ctx, func(to *workspace.Settings) error { return c.decodeSettings(in, to, &linkAttributes[jsontext.Value]{}) }); err != nil {
+			return err
+		}
+		if w, err = a.Connections.Relink(ctx, c.who, w.ID, link); err != nil {
 			return err
 		}
 		return a.tagAsRelated(ctx, c.who, w, in)
@@ -144,16 +161,13 @@ func (a *workspaceHandlers) storeWorkspace(c *call, in incoming, write func(cont
 }
 
 func (a *workspaceHandlers) createWorkspace(c *call) error {
-	in, err := c.read(maxDocument, workspaceRelationships...)
-	if err != nil {
-		return err
-	}
-	settings := workspace.Defaults("")
-	if err := c.decodeSettings(in, &settings); err != nil {
-		return err
-	}
-	w, err := a.storeWorkspace(c, in, func(ctx context.Context) (*workspace.Workspace, error) {
-		return a.Workspaces.Create(ctx, c.who, c.param("org"), settings)
+	blank := &workspace.Workspace{Organization: c.param("org"), Settings: workspace.Defaults("")}
+	blank.Triggers.V = workspace.DefaultTriggers()
+	w, err := a.storeWorkspace(c, blank, func(ctx context.Context, edit func(*workspace.Settings) error) (*workspace.Workspace, error) {
+		if err := edit(&blank.Settings); err != nil {
+			return nil, err
+		}
+		return a.Workspaces.Create(ctx, c.who, blank.Organization, blank.Settings)
 	})
 	if err != nil {
 		return err
@@ -161,13 +175,9 @@ func (a *workspaceHandlers) createWorkspace(c *call) error {
 	return c.created(workspaceResource(w))
 }
 
-func (a *workspaceHandlers) updateWorkspace(c *call, w *workspace.Workspace) error {
-	in, err := c.read(maxDocument, workspaceRelationships...)
-	if err != nil {
-		return err
-	}
-	w, err = a.storeWorkspace(c, in, func(ctx context.Context) (*workspace.Workspace, error) {
-		return a.Workspaces.Update(ctx, c.who, w.ID, func(settings *workspace.Settings) error { return c.decodeSettings(in, settings) })
+func (a *workspaceHandlers) updateWorkspace(c *call, was *workspace.Workspace) error {
+	w, err := a.storeWorkspace(c, was, func(ctx context.Context, edit func(*workspace.Settings) error) (*workspace.Workspace, error) {
+		return a.Workspaces.Update(ctx, c.who, was.ID, edit)
 	})
 	if err != nil {
 		return err

@@ -100,7 +100,7 @@ func (s *accountPages) updateTeam(v *visit) error {
 	return v.back(failure(s.Accounts.UpdateTeam(v, v.who, v.param("team"), func(name *string, access *auth.Access) error {
 		*name, *access = v.trimmed("name"), auth.Access{
 			ReadWorkspaces: v.checked("read-workspaces"), ManageWorkspaces: v.checked("manage-workspaces"),
-			ManagePolicies: v.checked("manage-policies"), OverridePolicies: v.checked("override-policies"),
+			ManagePolicies: v.checked("manage-policies"), OverridePolicies: v.checked("override-policies"), ManageConnections: v.checked("manage-connections"),
 		}
 		return nil
 	})), "The team is saved.")

@@ -41,12 +41,14 @@ type Power struct {
 
 // The powers.
 var (
-	Belong           = Power{"see it", func(Access) bool { return true }}
-	ReadWorkspaces   = Power{"read every workspace", func(a Access) bool { return a.ReadWorkspaces || a.ManageWorkspaces }}
-	ManageWorkspaces = Power{"manage workspaces", func(a Access) bool { return a.ManageWorkspaces }}
-	ManagePolicies   = Power{"manage policies", func(a Access) bool { return a.ManagePolicies }}
-	OverridePolicies = Power{"override policies", func(a Access) bool { return a.OverridePolicies }}
-	Own              = Power{"act as an owner", func(Access) bool { return false }}
+	Belong            = Power{"see it", func(Access) bool { return true }}
+	ReadWorkspaces    = Power{"read every workspace", func(a Access) bool { return a.ReadWorkspaces || a.ManageWorkspaces }}
+	ManageWorkspaces  = Power{"manage workspaces", func(a Access) bool { return a.ManageWorkspaces }}
+	ManagePolicies    = Power{"manage policies", func(a Access) bool { return a.ManagePolicies }}
+	OverridePolicies  = Power{"override policies", func(a Access) bool { return a.OverridePolicies }}
+	ManageConnections = Power{"manage connections to forges", func(a Access) bool { return a.ManageConnections }}
+	LinkRepositories  = Power{"use connections to forges", func(a Access) bool { return a.ManageConnections || a.ManageWorkspaces }}
+	Own               = Power{"act as an owner", func(Access) bool { return false }}
 )
 
 // Has reports whether the subject has a power in an organization.

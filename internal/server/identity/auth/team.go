@@ -22,18 +22,19 @@ type Team struct {
 
 // Access is what a team may do throughout its organization.
 type Access struct {
-	ReadWorkspaces   bool `db:"read_workspaces" json:"read-workspaces"`
-	ManageWorkspaces bool `db:"manage_workspaces" json:"manage-workspaces"`
-	ManagePolicies   bool `db:"manage_policies" json:"manage-policies"`
-	OverridePolicies bool `db:"override_policies" json:"manage-policy-overrides"`
+	ReadWorkspaces    bool `db:"read_workspaces" json:"read-workspaces"`
+	ManageWorkspaces  bool `db:"manage_workspaces" json:"manage-workspaces"`
+	ManagePolicies    bool `db:"manage_policies" json:"manage-policies"`
+	OverridePolicies  bool `db:"override_policies" json:"manage-policy-overrides"`
+	ManageConnections bool `db:"manage_connections" json:"manage-vcs-settings"`
 }
 
 // Version is what changing or deleting the team depends on.
 func (t *Team) Version() store.Version { return store.VersionOf(t.Name, t.Access) }
 
 func (t *Team) auditText() string {
-	return fmt.Sprintf("%s, reads workspaces: %t, manages them: %t, manages policies: %t, overrides them: %t",
-		t.Name, t.ReadWorkspaces, t.ManageWorkspaces, t.ManagePolicies, t.OverridePolicies)
+	return fmt.Sprintf("%s, reads workspaces: %t, manages them: %t, manages policies: %t, overrides them: %t, manages connections: %t",
+		t.Name, t.ReadWorkspaces, t.ManageWorkspaces, t.ManagePolicies, t.OverridePolicies, t.ManageConnections)
 }
 
 // CreateTeam makes a team with no members.

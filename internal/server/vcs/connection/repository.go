@@ -2,8 +2,10 @@ package connection
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/base/outbound"
 	"loam/internal/server/base/store"
 	"loam/internal/server/vcs/forge"
@@ -33,6 +35,9 @@ type Repository struct {
 	// WebhookURL is empty until the webhook has been added. WebhookTrouble is why that has failed.
 	WebhookURL     string `db:"webhook_url"`
 	WebhookTrouble string `db:"webhook_trouble"`
+	// ClaimedUntil is set while a job changes the webhook, and UnusedSince once one has begun to remove it.
+	ClaimedUntil store.Time `db:"claimed_until"`
+	UnusedSince  store.Time `db:"unused_since"`
 
 	// Trouble is why the forge's last answer about it was of no use, or empty. It began at TroubleSince.
 	Trouble      string     `db:"trouble"`
@@ -52,6 +57,43 @@ func (s *Service) Repository(ctx context.Context, id string) (*Repository, error
 func (s *Service) Repositories(ctx context.Context) (list []*Repository, err error) {
 	err = s.DB.Select(ctx, &list, `SELECT * FROM vcs_repositories r WHERE `+inUse+` ORDER BY id`)
 	return list, err
+}
+
+// RepositoriesOf returns those that are in use through a connection.
+func (s *Service) RepositoriesOf(ctx context.Context, c *Connection) (list []*Repository, err error) {
+	err = s.DB.Select(ctx, &list, `SELECT * FROM vcs_repositories r WHERE connection_id = $1 AND `+inUse+` ORDER BY name`, c.ID)
+	return list, err
+}
+
+// use finds or makes the Repository that the caller's transaction is about to refer to.
+func (s *Service) use(ctx context.Context, connectionID string, found forge.Repository) (*Repository, error) {
+	c, err := s.hold(ctx, connectionID)
+	if err != nil {
+		return nil, err
+	}
+	r := &Repository{}
+	err = s.DB.Hold(ctx, r, `SELECT * FROM vcs_repositories WHERE connection_id = $1 AND name = $2`, c.ID, found.Name)
+	if fault.NotFound.Is(err) {
+		r = &Repository{ID: store.NewID("repo"), ConnectionID: c.ID, Organization: c.Organization, Kind: c.Provider().Kind, Name: found.Name, CreatedAt: store.Now()}
+		if outbound.IsWebURL(found.WebURL) {
+			r.WebURL = found.WebURL
+		}
+		r.SealedSecret = s.DB.Seal(r.label(), []byte(rand.Text()))
+		err = s.DB.Insert(ctx, "vcs_repositories", r)
+	}
+	if err != nil || r.WebhookURL != "" {
+		return r, err
+	}
+	return r, s.queueWebhook(ctx, r.ID, webhookAttempts)
+}
+
+// holdRepository asks whether it is in use only once it has the row, so that it sees any link that it has waited for.
+func (s *Service) holdRepository(ctx context.Context, id string) (r *Repository, used bool, err error) {
+	r = &Repository{}
+	if err = s.DB.Hold(ctx, r, `SELECT * FROM vcs_repositories WHERE id = $1`, id); err == nil {
+		err = s.DB.Get(ctx, &used, `SELECT `+inUse+` FROM vcs_repositories r WHERE id = $1`, id)
+	}
+	return r, used, err
 }
 
 // LinkedWorkspaces returns a repository's workspaces in the order of their names. Their Level is not set.

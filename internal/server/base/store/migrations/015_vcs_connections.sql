@@ -28,6 +28,8 @@ CREATE TABLE vcs_repositories (
   webhook_secret  BYTEA NOT NULL,
   webhook_url     TEXT NOT NULL,
   webhook_trouble TEXT NOT NULL,
+  claimed_until   BIGINT NOT NULL,
+  unused_since    BIGINT NOT NULL,
   trouble         TEXT NOT NULL,
   trouble_since   BIGINT NOT NULL,
   created_at      BIGINT NOT NULL,
@@ -39,3 +41,5 @@ ALTER TABLE workspaces ADD COLUMN repository TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE workspaces ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE workspaces ADD COLUMN vcs_triggers TEXT NOT NULL DEFAULT '{"file-triggers-enabled":true,"speculative-enabled":true}';
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
+
+ALTER TABLE teams ADD COLUMN manage_connections BOOLEAN NOT NULL DEFAULT FALSE;
