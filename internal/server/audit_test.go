@@ -83,6 +83,8 @@ func TestTheAuditLogHasOnlyChangesThatHappened(t *testing.T) {
 		{"PATCH workspaces/{workspace}/vars/{var}", `{"attributes":{"key":"own"}}`},
 		{"PATCH varsets/{varset}", `{"relationships":{"workspaces":{"data":` + workspaceLink + `}}}`},
 		{"POST varsets/{varset}/relationships/projects", projectLink},
+		{"PATCH oauth-clients/{connection}", `{"attributes":{"name":""}}`},
+		{"PATCH organizations/{org}/workspaces/linked", `{"attributes":{"vcs-repo":{"identifier":"ACME/infra"},"trigger-patterns":[]}}`},
 		{"PATCH policies/{policy}", `{}`},
 		{"PATCH policy-sets/{polset}", `{}`},
 		{"POST policy-sets/{polset}/relationships/projects", projectLink},

@@ -11,9 +11,11 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/dependency"
 	"loam/internal/server/workspace/variable"
+	"loam/internal/testing/forgetest"
 	"loam/internal/testing/servertest"
 )
 
@@ -28,17 +30,18 @@ const (
 	annsPassword = "ann's password " + sealedWord
 )
 
-// sampleHook is the test's own. It goes by name, since the server would refuse its address at once.
+// sampleHook is the test's own. It goes by name, as in the fixtures.
 func sampleHook(t *testing.T) string {
 	return strings.Replace(newWebhook(t).url, "127.0.0.1", "localhost", 1)
 }
 
 // populate starts a server that has one of everything, nearly all of it in the workspace app.
 func populate(t *testing.T) *servertest.Server {
-	b := overseen{&runBench{Server: start(t), t: t}}
+	b := overseen{&runBench{Server: start(t, servertest.AllowLoopback), t: t}}
 	b.w = b.Workspace(t, "app")
 	populateAccounts(b)
 	populateSettings(b)
+	populateConnections(b)
 	populateStates(b)
 	populateRuns(b)
 	return b.Server
@@ -69,6 +72,11 @@ func populateSettings(b overseen) {
 	}))(t)
 	must(b.runAfter(api, b.w, consumer))(t)
 	must(b.Site().Masks.Remember(ctx, b.w.ID, []variable.Variable{{Value: "retired-" + sealedWord, Sensitive: true}}))(t)
+}
+
+func populateConnections(b overseen) {
+	f := forgetest.Start(b.t, forge.GitHub)
+	b.Link(b.t, b.Workspace(b.t, "linked").ID, b.Connect(b.t, f), f.AddRepository("infra", forgetest.Files{"main.tf": "# " + sealedWord}))
 }
 
 func populateStates(b overseen) {
@@ -116,6 +124,9 @@ func populateRuns(b overseen) {
 	plan()
 }
 
+// absent stands for what the fixture of an earlier release cannot have.
+const absent = "absent"
+
 // wildcardQueries says how to find what each wildcard of a path names on a populated server. One that names two kinds is listed with what stands before it.
 var wildcardQueries = map[string]string{
 	"{org}":                    `name FROM organizations WHERE name = 'default'`,
@@ -146,6 +157,8 @@ var wildcardQueries = map[string]string{
 	"{wstask}":                 `id FROM workspace_tasks`,
 	"{notification}":           `id FROM notification_configurations`,
 	"{trigger}":                `id FROM run_triggers`,
+	"{connection}":             `COALESCE(MIN(id), '` + absent + `') FROM vcs_connections`,
+	"{oauthtoken}":             `COALESCE(MIN(token_id), '` + absent + `') FROM vcs_connections`,
 }
 
 // realNames puts a populated server's objects in place of wildcards.

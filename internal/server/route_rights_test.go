@@ -17,6 +17,8 @@ const (
 	managingAll    right = "manage-workspaces"
 	policing       right = "manage-policies"
 	overriding     right = "manage-policy-overrides, and read"
+	linking        right = "manage-workspaces or manage-vcs-settings"
+	connecting     right = "manage-vcs-settings"
 	owning         right = "to be an owner"
 	beingAnn       right = "to be that user"
 	serverAdmin    right = "to be an administrator of the server"
@@ -187,6 +189,18 @@ var routeRights = map[right][]string{
 		"PATCH DELETE tasks/{task}",
 	},
 	overriding: {"POST task-stages/{stage}/actions/override"},
+	linking: {
+		"GET organizations/{org}/oauth-clients",
+		"GET organizations/{org}/oauth-tokens",
+		"GET oauth-clients/{connection}",
+		"GET oauth-clients/{connection}/oauth-tokens",
+		"GET oauth-tokens/{oauthtoken}",
+	},
+	connecting: {
+		"POST organizations/{org}/oauth-clients",
+		"PATCH DELETE oauth-clients/{connection}",
+		"PATCH DELETE oauth-tokens/{oauthtoken}",
+	},
 	owning: {
 		"PATCH DELETE organizations/{org}",
 		"GET organizations/{org}/audit-events",

@@ -97,7 +97,7 @@ func (w walker) callers() map[string]caller {
 	member, run := []right{inOrganization, aTeam}, []right{inOrganization, outputs, reading}
 	reader := slices.Concat(member, run)
 	admin := slices.Concat(reader, []right{planning, approving, writing, administering})
-	manager := slices.Concat(admin, []right{readingAll, managingAll})
+	manager := slices.Concat(admin, []right{readingAll, managingAll, linking})
 	return map[string]caller{
 		"the owner of another organization":   {owner("other"), nil},
 		"a run in another organization":       {runIn("other", "app"), nil},
@@ -115,9 +115,10 @@ func (w walker) callers() map[string]caller {
 		"a reader of all":                     {team("read", auth.Access{ReadWorkspaces: true}), slices.Concat(reader, []right{readingAll})},
 		"a manager of workspaces":             {team("manage", auth.Access{ManageWorkspaces: true}), manager},
 		"a manager of policies":               {team("police", auth.Access{ManagePolicies: true}), slices.Concat(member, []right{policing})},
+		"a manager of connections":            {team("connect", auth.Access{ManageConnections: true}), slices.Concat(member, []right{linking, connecting})},
 		"an overrider who cannot read":        {team("blind", auth.Access{OverridePolicies: true}), member},
 		"an overrider":                        {team("override", auth.Access{OverridePolicies: true, ReadWorkspaces: true}), slices.Concat(reader, []right{readingAll, overriding})},
-		"an owner":                            {owner(org), slices.Concat(manager, []right{policing, overriding, owning})},
+		"an owner":                            {owner(org), slices.Concat(manager, []right{policing, overriding, connecting, owning})},
 		"the administrator":                   {w.Token, slices.Collect(maps.Keys(routeRights))},
 	}
 }

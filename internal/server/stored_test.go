@@ -22,6 +22,7 @@ import (
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/workspace"
+	"loam/internal/testing/forgetest"
 	"loam/internal/testing/servertest"
 )
 
@@ -62,7 +63,7 @@ func readEverythingBack(t *testing.T, s *servertest.Server) {
 		"GET configuration-versions/{configuration}/download": "\x1f\x8b",
 	}
 	for route, guard := range guardedRoutes() {
-		if !strings.HasPrefix(route, "GET ") || route == "GET /metrics" {
+		if !strings.HasPrefix(route, "GET ") || route == "GET /metrics" || strings.Contains(w.names.Replace(route), absent) {
 			continue
 		}
 		answer := w.try(s.Token, route, guard.query)
@@ -135,7 +136,7 @@ func TestNothingSecretIsStoredInClear(t *testing.T) {
 			t.Fatal("the files lack even what is not sealed")
 		}
 	}
-	forms := []string{sealedWord, s.Token, string(servertest.Key[:]), fmt.Sprintf("%x", sealedWord)}
+	forms := []string{sealedWord, forgetest.TokenPrefix, s.Token, string(servertest.Key[:]), fmt.Sprintf("%x", sealedWord)}
 	for shift := range 3 {
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(sealedWord[shift:shift+15])))
 	}

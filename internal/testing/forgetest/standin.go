@@ -88,6 +88,9 @@ type event struct {
 	action string
 }
 
+// TokenPrefix begins the Token of a stand-in, so that a test can search for a leak.
+const TokenPrefix = "forge-token-"
+
 // DraftPrefix begins the name of a branch whose request People.Open opens as a draft.
 const DraftPrefix = "draft-"
 
@@ -103,7 +106,7 @@ func titleOf(branch string) string {
 func newStandIn(f *Forge) *standIn {
 	s := &standIn{Forge: f, users: map[string]forge.User{}, repos: map[string]*repository{}, commits: map[string]*commit{}}
 	s.AddUser(Bot)
-	f.People, f.Token = s, "token-"+rand.Text()
+	f.People, f.Token = s, TokenPrefix+rand.Text()
 	return s
 }
 

@@ -40,7 +40,7 @@ func LinkOf(w *workspace.Workspace) Link {
 
 // Version differs for links that differ. It is what Relink depends on.
 func (l Link) Version() store.Version {
-	return store.VersionOf(l.TokenID, l.Repository, l.Branch, describeTriggers(l.Triggers))
+	return store.VersionOf(l.TokenID, strings.ToLower(l.Repository), l.Branch, describeTriggers(l.Triggers))
 }
 
 // sameRepository ignores case, as forges do.
@@ -57,7 +57,7 @@ var (
 func (l Link) check() error {
 	switch {
 	case (l.TokenID == "") != (l.Repository == ""), l.Repository == "" && l.Branch != "":
-		return fault.Invalid.Errorf("a link needs both a connection (oauth-token-id) and a repository (identifier)")
+		return fault.Invalid.Errorf("a link to a repository (vcs-repo) needs both a connection (oauth-token-id) and the repository's name (identifier)")
 	case len(l.Branch) > maxPath || notInBranch.MatchString(l.Branch):
 		return fault.Invalid.Errorf("%q cannot be the name of a branch", l.Branch)
 	case len(l.Patterns) > 0 && len(l.Prefixes) > 0:

@@ -66,13 +66,18 @@ func (c *client) commitsOnlyIn(ctx context.Context, repo, head, not string) ([]*
 	commits, err := all(func(page sdk.ListOptions) ([]*sdk.Commit, *sdk.Response, error) {
 		return c.with(ctx).ListRepoCommits(owner, name, sdk.ListCommitOptions{ListOptions: page, SHA: head, Not: not})
 	})
-	// Gitea answers 500 if it lacks the commit to leave out.
+	return commits, c.unlessMissing(ctx, repo, not, err)
+}
+
+// unlessMissing is for the calls that Gitea answers with 500 if it lacks a commit.
+func (c *client) unlessMissing(ctx context.Context, repo, commit string, err error) error {
 	if errors.Is(err, forge.ErrDown) {
-		if _, _, missing := c.with(ctx).GetSingleCommit(owner, name, not); errors.Is(missing, forge.ErrNotFound) {
-			return nil, rest.Cause(missing)
+		owner, name := split(repo)
+		if _, _, missing := c.with(ctx).GetSingleCommit(owner, name, commit); errors.Is(missing, forge.ErrNotFound) {
+			return rest.Cause(missing)
 		}
 	}
-	return commits, err
+	return err
 }
 
 func parentsOutside(commits []*sdk.Commit) (parents []string) {
@@ -116,7 +121,8 @@ func (c *client) tree(ctx context.Context, repo, hash string, recursive bool) (e
 }
 
 func (c *client) Archive(ctx context.Context, repo, commit string) (io.ReadCloser, error) {
-	return rest.Download(ctx, c.http, c.url+APIPath+"/repos/"+repo+"/archive/"+url.PathEscape(commit)+".tar.gz")
+	archive, err := rest.Download(ctx, c.http, c.url+APIPath+"/repos/"+repo+"/archive/"+url.PathEscape(commit)+".tar.gz")
+	return archive, c.unlessMissing(ctx, repo, commit, err)
 }
 
 func (c *client) SetStatus(ctx context.Context, repo, commit string, status forge.Status) error {
