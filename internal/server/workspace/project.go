@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -20,6 +21,13 @@ type Project struct {
 	Organization string `db:"organization" json:"-"`
 	Name         string `db:"name" json:"name"`
 	Description  string `db:"description" json:"description"`
+}
+
+// Version is what changing or deleting the project depends on.
+func (p *Project) Version() store.Version { return store.VersionOf(*p) }
+
+func (p *Project) checkVersion(ctx context.Context) error {
+	return p.Version().Check(ctx, "the project has been changed")
 }
 
 // A name has no comma, which parts those of a search.
@@ -81,7 +89,7 @@ func (s *Service) UpdateProject(ctx context.Context, who *auth.Subject, id strin
 		if err := s.DB.Hold(ctx, &p, `SELECT * FROM projects WHERE id = $1`, id); err != nil {
 			return err
 		}
-		if err := who.Need(auth.ManageWorkspaces, p.Organization); err != nil {
+		if err := cmp.Or(who.Need(auth.ManageWorkspaces, p.Organization), p.checkVersion(ctx)); err != nil {
 			return err
 		}
 		before := p
@@ -106,6 +114,9 @@ func (s *Service) UpdateProject(ctx context.Context, who *auth.Subject, id strin
 // DeleteProject removes one that has no workspaces.
 func (s *Service) DeleteProject(ctx context.Context, who *auth.Subject, id string) error {
 	p, err := s.Project(ctx, who, id, auth.ManageWorkspaces)
+	if err == nil {
+		err = p.checkVersion(ctx)
+	}
 	if err != nil {
 		return err
 	}

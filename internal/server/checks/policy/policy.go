@@ -132,23 +132,46 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 
 // Upload replaces a policy's source, if the new one compiles.
 func (s *Service) Upload(ctx context.Context, who *auth.Subject, id string, file []byte) error {
-	_, err := s.change(ctx, who, id, "policy.upload", func(p *Policy) error {
-		source, err := text.Decode(file)
-		p.Source = string(source)
-		switch {
-		case err != nil || !utf8.Valid(source) || strings.Contains(p.Source, "\x00"):
-			return fault.Invalid.Errorf("the policy is not text in UTF-8, or in UTF-16 with a byte order mark")
-		case p.Source == "":
-			return fault.Invalid.Errorf("the policy is empty")
-		}
-		return nil
+	_, err := s.change(ctx, who, id, "policy.upload", func(p *Policy) error { return p.setSource(file) })
+	return err
+}
+
+// Rewrite is Update and Upload in one step, since a query and its source may have to change together.
+func (s *Service) Rewrite(ctx context.Context, who *auth.Subject, id string, settings Settings, file []byte) error {
+	_, err := s.change(ctx, who, id, "policy.update", func(p *Policy) error {
+		p.Settings = settings
+		return p.setSource(file)
 	})
 	return err
 }
 
+func (p *Policy) setSource(file []byte) error {
+	source, err := text.Decode(file)
+	p.Source = string(source)
+	switch {
+	case err != nil || !utf8.Valid(source) || strings.Contains(p.Source, "\x00"):
+		return fault.Invalid.Errorf("the policy is not text in UTF-8, or in UTF-16 with a byte order mark")
+	case p.Source == "":
+		return fault.Invalid.Errorf("the policy is empty")
+	}
+	return nil
+}
+
+// Version is what changing or deleting the policy depends on.
+func (p *Policy) Version() store.Version { return store.VersionOf(p.Settings, p.Source) }
+
+// getUnchanged is Get for a change.
+func (s *Service) getUnchanged(ctx context.Context, who *auth.Subject, id string) (*Policy, error) {
+	p, err := s.Get(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Version().Check(ctx, "the policy has been changed")
+}
+
 func (s *Service) change(ctx context.Context, who *auth.Subject, id, action string, edit func(*Policy) error) (p *Policy, err error) {
 	err = s.DB.Tx(ctx, func(ctx context.Context) error {
-		if p, err = s.Get(ctx, who, id); err != nil {
+		if p, err = s.getUnchanged(ctx, who, id); err != nil {
 			return err
 		}
 		before := *p
@@ -170,7 +193,7 @@ func (s *Service) change(ctx context.Context, who *auth.Subject, id, action stri
 // Delete removes a policy, from its sets too.
 func (s *Service) Delete(ctx context.Context, who *auth.Subject, id string) error {
 	return s.DB.Tx(ctx, func(ctx context.Context) error {
-		p, err := s.Get(ctx, who, id)
+		p, err := s.getUnchanged(ctx, who, id)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -29,6 +30,13 @@ type SetSettings struct {
 	Global      bool   `db:"is_global" json:"global"`
 	// Overridable lets a run go on, by auth.OverridePolicies, after a mandatory policy of the set has failed.
 	Overridable bool `db:"overridable" json:"overridable"`
+}
+
+// Version is what changing the set's settings, or deleting it, depends on.
+func (s *Set) Version() store.Version { return store.VersionOf(s.SetSettings) }
+
+func (s *Set) checkVersion(ctx context.Context) error {
+	return s.Version().Check(ctx, "the set has been changed")
 }
 
 // Relation is one of a set's lists.
@@ -115,7 +123,7 @@ func (s *Service) UpdateSet(ctx context.Context, who *auth.Subject, id string, e
 	err = s.changeSet(ctx, who, id, "update", func(ctx context.Context, set *Set) (string, error) {
 		updated = set
 		before := set.SetSettings
-		if err := edit(&set.SetSettings); err != nil {
+		if err := cmp.Or(set.checkVersion(ctx), edit(&set.SetSettings)); err != nil {
 			return "", err
 		}
 		if set.SetSettings == before {
@@ -132,7 +140,10 @@ func (s *Service) UpdateSet(ctx context.Context, who *auth.Subject, id string, e
 
 // DeleteSet removes a set, and leaves its policies.
 func (s *Service) DeleteSet(ctx context.Context, who *auth.Subject, id string) error {
-	return s.changeSet(ctx, who, id, "delete", func(ctx context.Context, _ *Set) (string, error) {
+	return s.changeSet(ctx, who, id, "delete", func(ctx context.Context, set *Set) (string, error) {
+		if err := set.checkVersion(ctx); err != nil {
+			return "", err
+		}
 		return "", s.DB.Exec(ctx, `DELETE FROM policy_sets WHERE id = $1`, id)
 	})
 }

@@ -47,6 +47,9 @@ func (a *Attachment) String() string {
 	return fmt.Sprintf("%s, %s at %s", a.TaskID, a.Usage.V.Level, a.Usage.V.Stages)
 }
 
+// Version is what changing or ending the use depends on.
+func (a *Attachment) Version() store.Version { return store.VersionOf(a.Usage.V) }
+
 // Attach has a workspace use a task of its organization.
 func (s *Service) Attach(ctx context.Context, who *auth.Subject, workspaceID, taskID string, usage Usage) (*Attachment, error) {
 	a := &Attachment{store.NewID("wstask"), workspaceID, taskID, store.JSON[Usage]{V: usage}}
@@ -105,6 +108,9 @@ func (s *Service) changeAttachment(ctx context.Context, who *auth.Subject, works
 	work func(context.Context, *Attachment) error) (a *Attachment, err error) {
 	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Admin, func(ctx context.Context, w *workspace.Workspace) error {
 		if a, err = s.Attachment(ctx, w, id); err != nil {
+			return err
+		}
+		if err := a.Version().Check(ctx, "the task's use has been changed"); err != nil {
 			return err
 		}
 		if err := work(ctx, a); err != nil {

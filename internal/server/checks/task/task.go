@@ -2,6 +2,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -45,6 +46,9 @@ type Global struct {
 	Enabled bool `json:"enabled"`
 	Usage
 }
+
+// Version is what changing or deleting the task depends on. Each change seals its webhook anew.
+func (t *Task) Version() store.Version { return store.VersionOf(t.Sealed) }
 
 func (t *Task) label() string { return "the webhook of " + t.ID }
 
@@ -149,7 +153,7 @@ func (s *Service) change(ctx context.Context, who *auth.Subject, id, action stri
 		if t, err = s.Get(ctx, who, id); err != nil {
 			return err
 		}
-		if err := who.Need(auth.ManagePolicies, t.Organization); err != nil {
+		if err := cmp.Or(who.Need(auth.ManagePolicies, t.Organization), t.Version().Check(ctx, "the run task has been changed")); err != nil {
 			return err
 		}
 		if err := work(ctx, t); err != nil {

@@ -35,12 +35,14 @@ type figure struct {
 	Omitted int
 }
 
-// box is a block or, without a Name, a lane by which an arrow passes a column.
+// box is a block, some workspaces or, without a Name, a lane by which an arrow passes a column.
 type box struct {
 	Address, Name, Caption, Verb string
-	X, Y, Width, Height          int
-	column                       int
-	uses                         []*box
+	// Link, unless empty, is where a click leads.
+	Link                string
+	X, Y, Width, Height int
+	column              int
+	uses                []*box
 	// lane is the one that leads on from here into the next column.
 	lane *box
 }
@@ -54,6 +56,12 @@ func drawOutline(document []byte) *figure {
 	if len(d.Boxes) == 0 {
 		return nil
 	}
+	d.layOut()
+	return d
+}
+
+// layOut places the boxes, and draws the arrows from those that each uses.
+func (d *figure) layOut() {
 	columns := intoColumns(d.Boxes)
 	for _, column := range columns {
 		d.place(column)
@@ -64,7 +72,6 @@ func drawOutline(document []byte) *figure {
 			d.Arrows = append(d.Arrows, arrow(used, b))
 		}
 	}
-	return d
 }
 
 // chooseBoxes takes the most destructive of the connected blocks, each with what it is connected to, until the picture is full.
@@ -108,7 +115,7 @@ func chooseBoxes(blocks []diagram.Block) (chosen []*box, omitted int) {
 }
 
 func newBox(block diagram.Block) *box {
-	b := &box{Address: term.CleanLine(block.Address), Verb: "read", Height: boxHeight}
+	b := &box{Address: term.CleanLine(block.Address), Verb: "read"}
 	var captions []string
 	for i, t := range tallies(block.Actions) {
 		if i == 0 {
@@ -123,9 +130,14 @@ func newBox(block diagram.Block) *box {
 	if at, err := addr.ParseInstance(block.Address); err == nil && at.Module != "" {
 		b.Name, b.Caption = at.Resource.String(), b.Caption+" in "+strings.ReplaceAll(string(at.Module), "module.", "")
 	}
-	b.Name, b.Caption = clip(b.Name, maxLabel), clip(b.Caption, maxLabel)
-	b.Width = 2*boxPadding + int(letterWidth*float64(max(utf8.RuneCountInString(b.Name), utf8.RuneCountInString(b.Caption))))
+	b.label(b.Name, b.Caption)
 	return b
+}
+
+// label gives a box its two lines, and the size for them.
+func (b *box) label(name, caption string) {
+	b.Name, b.Caption, b.Height = clip(name, maxLabel), clip(caption, maxLabel), boxHeight
+	b.Width = 2*boxPadding + int(letterWidth*float64(max(utf8.RuneCountInString(b.Name), utf8.RuneCountInString(b.Caption))))
 }
 
 // intoColumns puts each box to the right of all that it uses, and adds lanes so that every arrow joins neighbouring columns.

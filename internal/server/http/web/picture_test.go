@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"loam/internal/server/workspace/dependency"
 	"loam/internal/ui/diagram"
 )
 
@@ -33,6 +34,25 @@ func TestPicturesAreBoundedAndTheirBoxesKeepApart(t *testing.T) {
 			if a.X+a.Width > f.Width || a.Y+a.Height > f.Height || slices.ContainsFunc(f.Boxes, overlaps) || slices.ContainsFunc(a.uses, behind) {
 				t.Fatalf("seed %d: %+v is out of place", seed, *a)
 			}
+		}
+	}
+}
+
+func TestAPictureOfHundredsOfWorkspacesIsBoundedAndKeepsItsFocus(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		name := func() string { return fmt.Sprint("w", random.IntN(300)) }
+		var links []dependency.Link
+		for range 500 {
+			if link := (dependency.Link{SourceName: name(), WorkspaceName: name()}); link.SourceName != link.WorkspaceName {
+				links = append(links, link)
+			}
+		}
+		focus := links[0].WorkspaceName
+		all := dependentsOf(around(links, focus))
+		f := drawDependencies(all, focus)
+		if first := f.Boxes[0]; len(f.Boxes) > maxBoxes || first.Name != focus || f.Omitted < 0 || f.Omitted > len(all)-len(f.Boxes) {
+			t.Fatalf("seed %d: %d boxes from %s, and %d of %d left out", seed, len(f.Boxes), first.Name, f.Omitted, len(all))
 		}
 	}
 }

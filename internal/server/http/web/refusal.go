@@ -89,7 +89,7 @@ func (v *visit) redrawForm(r *refusal) (drawn bool) {
 type typedText struct{ Label, Text string }
 
 // textFields are those that are worth keeping when their form is gone. None is a password's.
-var textFields = []string{"name", "key", "value", "description", "working-directory", "message", "reason", "comment"}
+var textFields = []string{"name", "key", "value", "description", "working-directory", "message", "reason", "comment", "query", "source"}
 
 // Texts lists what was typed, for a page that no longer has the form.
 func (r *refusal) Texts() (texts []typedText) {

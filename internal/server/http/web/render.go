@@ -29,7 +29,7 @@ var files embed.FS
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"static": staticPath, "count": term.Count, "sentence": sentence, "ago": ago, "stamp": stamp, "status": statusBadge, "check": checkBadge, "transition": transition,
-		"random": rand.Text, "isLong": isLong,
+		"random": rand.Text, "isLong": isLong, "host": hostOf, "stageOptions": stageOptions, "triggerOptions": triggerOptions,
 	}).ParseFS(files, "templates/shared/*.html"))
 	sets := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
@@ -102,10 +102,13 @@ func (v *visit) mainTabs() []tab {
 	case v.org != "":
 		offer(true, "Workspaces", org+"/workspaces")
 		offer(v.who.Has(auth.ReadWorkspaces, v.org), "Variable sets", org+"/variable-sets")
+		offer(v.who.Has(auth.ManagePolicies, v.org), "Policies", policiesPath(v.org))
+		offer(true, "Run tasks", tasksPath(v.org))
 		offer(true, "Teams", org+"/teams")
 		offer(v.who.Has(auth.Own, v.org), "Audit log", org+"/audit")
 	default:
 		offer(true, "Organizations", organizationsPath)
+		offer(true, "Waiting for you", waitingPath)
 		offer(true, "Account", accountPath)
 		offer(true, "Tokens", tokensPath)
 		offer(v.who.Admin, "Users", usersPath)

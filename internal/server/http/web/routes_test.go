@@ -21,6 +21,7 @@ var anyForm = url.Values{
 var personal = []string{
 	"GET /{$}", "GET /app/settings/organizations", "GET /app/settings/account", "POST /app/settings/account",
 	"GET /app/settings/tokens", "POST /app/settings/tokens", "GET /oauth/authorize", "POST /oauth/authorize", "POST /sign-out",
+	"GET " + waiting,
 }
 
 var inline = regexp.MustCompile(`<b data-stray|<style|<script>|<[^>]* (style|on\w+)=|(src|action)="(\w+:|//)`)
@@ -61,7 +62,7 @@ func TestEveryRoute(t *testing.T) {
 		if a := try(outsider); a.StatusCode != http.StatusNotFound && (a.StatusCode != http.StatusForbidden || !strings.Contains(a.text(), "administrator")) {
 			t.Errorf("%s gives an outsider %d: %s", route.Pattern, a.StatusCode, a.text())
 		}
-		restricted := method == http.MethodPost || regexp.MustCompile(`settings|audit|variable-sets`).MatchString(path)
+		restricted := method == http.MethodPost || regexp.MustCompile(`settings|audit|variable-sets|policies|notifications`).MatchString(path)
 		a := try(reader)
 		if refused := a.StatusCode == http.StatusForbidden || a.StatusCode == http.StatusNotFound; refused != restricted {
 			t.Errorf("%s gives a reader %d: %s", route.Pattern, a.StatusCode, a.text())

@@ -30,6 +30,7 @@ func (s *runPages) runRoutes() []Route {
 	}
 	return []Route{
 		page("GET /app/{org}/{name}/runs/{run}", s.inRun(s.showRun)),
+		page("GET "+waitingPath, s.showWaiting),
 		page("GET /runs/{run}/news", s.inRun(s.showUpdates)),
 		page("GET /runs/{run}/logs/{phase}", s.inRun(s.showLog)),
 		page("GET /runs/{run}/changes/{position}", s.inRun(s.showPlannedChange)),

@@ -25,7 +25,9 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 	grants, grantsErr := s.Workspaces.Grants(v, v.who, w.ID)
 	teams, teamsErr := s.Accounts.Teams(v, v.who, v.org, store.NameFilter{}, v.page())
 	hidden, hiddenErr := s.Workspaces.MayHideResources(v, w)
-	if err := cmp.Or(grantsErr, teamsErr, hiddenErr); err != nil {
+	project, projectErr := s.Workspaces.Project(v, v.who, w.ProjectID, auth.Belong)
+	projects, projectsErr := s.Workspaces.Projects(v, v.who, v.org, store.NameFilter{}, store.Page{Size: store.LargestPage})
+	if err := cmp.Or(grantsErr, teamsErr, hiddenErr, projectErr, projectsErr, s.Workspaces.LoadTags(v, w)); err != nil {
 		return err
 	}
 	granted := map[string]workspace.Level{}
@@ -40,10 +42,14 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 		DriftMinutes float64
 		// Uncounted is set if the server cannot tell that the workspace is empty, though it may be.
 		Uncounted bool
+		Project   *workspace.Project
+		// Projects are suggested to one who MayMove the workspace.
+		Projects []workspace.Project
+		MayMove  bool
 	}{
 		v.place(w), list(v, teams), granted,
 		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Approve, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
-		hidden && w.ResourceCount == 0,
+		hidden && w.ResourceCount == 0, project, projects.Items, v.who.Has(auth.ManageWorkspaces, v.org),
 	})
 }
 

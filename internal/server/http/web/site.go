@@ -17,9 +17,13 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/driftcheck"
 	"loam/internal/server/checks/gate"
+	"loam/internal/server/checks/policy"
+	"loam/internal/server/checks/task"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/identity/signin"
 	"loam/internal/server/run"
+	"loam/internal/server/run/notify"
+	"loam/internal/server/run/trigger"
 	"loam/internal/server/statestore"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
@@ -50,6 +54,11 @@ type Site struct {
 	Gates      *gate.Service
 	Drift      *driftcheck.Service
 	Masks      *mask.Service
+
+	Policies      *policy.Service
+	Tasks         *task.Service
+	Notifications *notify.Service
+	Triggers      *trigger.Service
 }
 
 // Route is one method and path. A GET changes nothing, and so needs no guard against other sites.
@@ -87,6 +96,8 @@ func (s *Site) Routes() []Route {
 	return slices.Concat(
 		signIn.signInRoutes(), signIn.loginRoutes(), accounts.accountRoutes(), accounts.userRoutes(), accounts.organizationRoutes(), accounts.teamRoutes(),
 		workspaces.workspaceRoutes(), workspaces.settingsRoutes(), variables.variableRoutes(), variables.variableSetRoutes(), states.stateRoutes(), runs.runRoutes(),
+		(&policyPages{s.Policies}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),
+		(&triggerPages{s.Workspaces, s.Triggers}).triggerRoutes(), (&projectPages{s.Workspaces}).projectRoutes(),
 	)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/variable"
@@ -87,11 +86,8 @@ func (s *variablePages) showSet(v *visit, set *variable.Set) error {
 
 func (s *variablePages) changeScope(change workspace.Change, outcome string) func(*visit, *variable.Set) error {
 	return func(v *visit, set *variable.Set) error {
-		name := v.trimmed("workspace")
-		w, err := s.Workspaces.Named(v, v.who, v.org, name, workspace.Read)
-		if fault.NotFound.Is(err) {
-			return fault.Invalid.Errorf("there is no workspace %q", name)
-		} else if err != nil {
+		w, err := typedWorkspace(v)
+		if err != nil {
 			return err
 		}
 		return v.back(s.Variables.ChangeScope(v, v.who, set.ID, variable.Workspaces, change, []string{w.ID}), "The workspace "+w.Name+" "+outcome+".")

@@ -29,6 +29,7 @@ func (s *workspacePages) workspaceRoutes() []Route {
 	return []Route{
 		page("GET /app/{org}/workspaces", inOrganization(s.showWorkspaces)),
 		page("POST /app/{org}/workspaces", inOrganization(s.createWorkspace)),
+		page("GET /app/{org}/dependencies", inOrganization(showDependencies)),
 		page("GET "+workspacePattern, inWorkspace(s.showWorkspace)),
 		page(form+"lock", inWorkspace(func(v *visit, w *workspace.Workspace) error {
 			return v.done(failure(s.States.Locks.Lock(v, v.who, w.ID, v.field("reason"))), w.Path(), "You have locked the workspace.")
@@ -76,8 +77,9 @@ type place struct {
 func (v *visit) place(w *workspace.Workspace) place {
 	path := w.Path()
 	tabs := []tab{{Name: "Runs", Path: path}, {Name: "States", Path: path + "/-/states"}, {Name: "Variables", Path: path + "/-/variables"}}
+	tabs = append(tabs, tab{Name: "Run triggers", Path: path + "/-/triggers"}, tab{Name: "Run tasks", Path: path + "/-/tasks"})
 	if w.Level >= workspace.Admin {
-		tabs = append(tabs, tab{Name: "Settings", Path: path + "/-/settings"})
+		tabs = append(tabs, tab{Name: "Notifications", Path: path + "/-/notifications"}, tab{Name: "Settings", Path: path + "/-/settings"})
 	}
 	return place{w, path, v.tabs(tabs...)}
 }
@@ -111,7 +113,11 @@ type workspaceRow struct {
 }
 
 func (s *workspacePages) showWorkspaces(v *visit) error {
-	found, err := s.Workspaces.List(v, v.who, v.org, workspace.Filter{Search: v.query("q")}, v.page())
+	filter, narrowed, err := s.workspaceFilter(v)
+	if err != nil {
+		return err
+	}
+	found, err := s.Workspaces.List(v, v.who, v.org, filter, v.page())
 	if err != nil {
 		return err
 	}
@@ -139,7 +145,25 @@ func (s *workspacePages) showWorkspaces(v *visit) error {
 		listing[*workspace.Workspace]
 		Rows      []workspaceRow
 		MayCreate bool
-	}{list(v, found), rows, v.who.Has(auth.ManageWorkspaces, v.org)})
+		Tabs      []tab
+		Narrowed  string
+	}{list(v, found), rows, v.who.Has(auth.ManageWorkspaces, v.org), overviewTabs(v), narrowed})
+}
+
+// workspaceFilter reads the URL. It also says in words what narrows the list, beside a search.
+func (s *workspacePages) workspaceFilter(v *visit) (filter workspace.Filter, narrowed string, _ error) {
+	filter = workspace.Filter{Search: v.query("q"), ProjectID: v.query("project")}
+	if filter.ProjectID != "" {
+		project, err := s.Workspaces.Project(v, v.who, filter.ProjectID, auth.Belong)
+		if err != nil {
+			return filter, "", err
+		}
+		narrowed = " in " + project.Name
+	}
+	if tag := v.query("tag"); tag != "" {
+		filter.Tags, narrowed = workspace.Tags{tag: ""}, narrowed+" tagged "+tag
+	}
+	return filter, narrowed, nil
 }
 
 func (s *workspacePages) createWorkspace(v *visit) error {

@@ -8,8 +8,11 @@ import (
 
 	tfe "github.com/hashicorp/go-tfe"
 
+	"loam/internal/server/base/outbound"
+	"loam/internal/server/checks/task"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/run/notify"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/variable"
 	"loam/internal/testing/servertest"
@@ -119,14 +122,26 @@ func (w *world) populate() *strings.Replacer {
 	check(t, w.Accounts.Issue(ctx, token, planted))
 
 	policy := must(w.Admin.Policies.Create(ctx, org, tfe.PolicyCreateOptions{
-		Name: new("p"), Kind: tfe.OPA, Query: new("data.main.deny"), EnforcementLevel: new(tfe.EnforcementMandatory),
+		Name: new("p"), Description: new(markup), Kind: tfe.OPA, Query: new("data.main.deny"), EnforcementLevel: new(tfe.EnforcementMandatory),
 	}))(t)
-	must(w.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{Name: new("s"), Kind: tfe.OPA, Global: new(true), Policies: []*tfe.Policy{policy}}))(t)
+	policySet := must(w.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{Name: new("s"), Description: new(markup), Kind: tfe.OPA, Global: new(true), Policies: []*tfe.Policy{policy}}))(t)
 	waiting, _ := w.start()
 	stage := must(w.Gates.Stages(ctx, auth.System, waiting))(t)[0]
-	return strings.NewReplacer(
+	return strings.NewReplacer(append(w.populateOversight(), "{policy}", policy.ID, "{polset}", policySet.ID, "{relation}", "policies",
 		"{$}", "", "{org}", org, "{name}", "shop", "{workspace}", w.id, "{owner}", w.id, "{variable}", secret.ID, "{set}", set.ID,
 		"{team}", team.ID, "{user}", user.ID, "{token}", token.ID, "{version}", version, "{position}", "0",
 		"{run}", runID, "{phase}", "plan", "{stage}", stage.ID,
-	)
+	)...)
+}
+
+// populateOversight comes after the runs, which would otherwise call its webhooks.
+func (w *world) populateOversight() (wildcards []string) {
+	t, ctx, hook := w.t, w.t.Context(), outbound.Webhook{URL: secretHook, Key: planted}
+	scan := must(w.Tasks.Create(ctx, auth.System, org, task.Settings{Name: "scan", Description: markup, Webhook: hook}))(t)
+	use := must(w.Tasks.Attach(ctx, auth.System, w.id, scan.ID, task.Usage{Stages: task.Stages, Level: "advisory"}))(t)
+	notification := must(w.Notifications.Create(ctx, auth.System, w.id, notify.Settings{Name: markup, Format: notify.Generic, Webhook: hook}))(t)
+	trigger := must(w.Triggers.Create(ctx, auth.System, w.id, w.Workspace(t, "network").ID))(t)
+	project := must(w.Workspaces.CreateProject(ctx, auth.System, org, "others", markup))(t)
+	must(w.Workspaces.ChangeTags(ctx, auth.System, w.id, func(tags workspace.Tags) { tags["note"] = markup }))(t)
+	return []string{"{task}", scan.ID, "{attachment}", use.ID, "{notification}", notification.ID, "{trigger}", trigger.ID, "{project}", project.ID}
 }

@@ -2,6 +2,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"reflect"
@@ -74,7 +75,8 @@ const (
 	ConditionsFailed  Trigger = "assessment:check_failure"
 )
 
-var triggers = []Trigger{RunCreated, RunPlanning, RunNeedsAttention, RunApplying, RunCompleted, RunErrored, Drifted, CheckFailed, ConditionsFailed}
+// Triggers lists them all.
+var Triggers = []Trigger{RunCreated, RunPlanning, RunNeedsAttention, RunApplying, RunCompleted, RunErrored, Drifted, CheckFailed, ConditionsFailed}
 
 func (s Settings) check() error {
 	if s.Name == "" || len(s.Name) > maxName {
@@ -84,11 +86,18 @@ func (s Settings) check() error {
 		return fault.Invalid.Errorf("the destination type is %q or %q; %q is not supported", Generic, Slack, s.Format)
 	}
 	for _, trigger := range s.Triggers.V {
-		if !slices.Contains(triggers, trigger) {
-			return fault.Invalid.Errorf("the triggers are %q; %q is not supported", triggers, trigger)
+		if !slices.Contains(Triggers, trigger) {
+			return fault.Invalid.Errorf("the triggers are %q; %q is not supported", Triggers, trigger)
 		}
 	}
 	return nil
+}
+
+// Version is what changing or deleting the configuration depends on. A delivery leaves it as it is.
+func (c *Configuration) Version() store.Version { return store.VersionOf(c.UpdatedAt) }
+
+func (c *Configuration) checkVersion(ctx context.Context) error {
+	return c.Version().Check(ctx, "the notification has been changed")
 }
 
 func (c *Configuration) label() string { return "the webhook of " + c.ID }
@@ -162,7 +171,7 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 	return s.hold(ctx, who, id, func(ctx context.Context, w *workspace.Workspace, c *Configuration) error {
 		before := c.Settings
 		before.Triggers.V = slices.Clone(before.Triggers.V)
-		if err := edit(&c.Settings); err != nil || reflect.DeepEqual(c.Settings, before) {
+		if err := cmp.Or(c.checkVersion(ctx), edit(&c.Settings)); err != nil || reflect.DeepEqual(c.Settings, before) {
 			return err
 		}
 		if err := s.seal(c); err != nil {
@@ -178,6 +187,9 @@ func (s *Service) Update(ctx context.Context, who *auth.Subject, id string, edit
 // Delete removes a configuration. What was still to be sent to it is not.
 func (s *Service) Delete(ctx context.Context, who *auth.Subject, id string) error {
 	_, err := s.hold(ctx, who, id, func(ctx context.Context, w *workspace.Workspace, c *Configuration) error {
+		if err := c.checkVersion(ctx); err != nil {
+			return err
+		}
 		if err := s.DB.Exec(ctx, `DELETE FROM notification_configurations WHERE id = $1`, id); err != nil {
 			return err
 		}

@@ -11,8 +11,10 @@ import (
 
 // Link says that a workspace depends on a source. At least one of its reasons is set.
 type Link struct {
-	SourceID    string `db:"source_id"`
-	WorkspaceID string `db:"workspace_id"`
+	SourceID      string `db:"source_id"`
+	WorkspaceID   string `db:"workspace_id"`
+	SourceName    string `db:"source_name"`
+	WorkspaceName string `db:"workspace_name"`
 	// Triggered is set if the workspace runs after the source applies.
 	Triggered bool `db:"triggered"`
 	// Reads is set if a run of the workspace's present configuration has read the source's outputs.
@@ -31,12 +33,12 @@ const allLinks = `SELECT source_id, workspace_id, 't' AS reason FROM run_trigger
 // Links gives those of an organization of which the subject may read both ends, in a fixed order. They may form cycles.
 func Links(ctx context.Context, db *store.DB, who *auth.Subject, organization string) (links []Link, err error) {
 	args := store.Args{organization}
-	query := `SELECT l.source_id, l.workspace_id, COUNT(*) FILTER (WHERE reason = 't') > 0 AS triggered,
+	query := `SELECT l.source_id, l.workspace_id, s.name AS source_name, w.name AS workspace_name, COUNT(*) FILTER (WHERE reason = 't') > 0 AS triggered,
 			COUNT(*) FILTER (WHERE reason = 'r') > 0 AS reads, COUNT(*) FILTER (WHERE reason = 's') > 0 AS shared
-		FROM (` + allLinks + `) l JOIN workspaces w ON w.id = l.workspace_id
+		FROM (` + allLinks + `) l JOIN workspaces w ON w.id = l.workspace_id JOIN workspaces s ON s.id = l.source_id
 		WHERE w.organization = $1 AND l.source_id <> l.workspace_id
 			AND ` + workspace.Readable(who, organization, "l.source_id", &args) + ` AND ` + workspace.Readable(who, organization, "l.workspace_id", &args) + `
-		GROUP BY l.source_id, l.workspace_id ORDER BY l.source_id, l.workspace_id`
+		GROUP BY l.source_id, l.workspace_id, s.name, w.name ORDER BY l.source_id, l.workspace_id`
 	err = db.Select(ctx, &links, query, args...)
 	return links, err
 }

@@ -1,0 +1,86 @@
+package web
+
+import (
+	"cmp"
+
+	"loam/internal/server/base/fault"
+	"loam/internal/server/base/store"
+	"loam/internal/server/identity/auth"
+	"loam/internal/server/workspace"
+)
+
+// projectPages sorts workspaces, by project and by tags.
+type projectPages struct{ Workspaces *workspace.Service }
+
+// overviewTabs leads between the views of an organization's workspaces.
+func overviewTabs(v *visit) []tab {
+	org := organizationPath(v.org)
+	return v.tabs(tab{Name: "List", Path: org + "/workspaces"}, tab{Name: "Projects", Path: org + "/projects"}, tab{Name: "Dependencies", Path: org + "/dependencies"})
+}
+
+func (s *projectPages) projectRoutes() []Route {
+	const form = "POST /workspaces/{workspace}/"
+	return []Route{
+		page("GET /app/{org}/projects", inOrganization(s.showProjects)),
+		page("POST /app/{org}/projects", inOrganization(func(v *visit) error {
+			return v.back(failure(s.Workspaces.CreateProject(v, v.who, v.org, v.trimmed("name"), v.field("description"))), "The project is created.")
+		})),
+		page("POST /projects/{project}", func(v *visit) error {
+			return v.back(failure(s.Workspaces.UpdateProject(v, v.who, v.param("project"), func(to *workspace.Project) error {
+				to.Name, to.Description = v.trimmed("name"), v.field("description")
+				return nil
+			})), "The project is saved.")
+		}),
+		page("POST /projects/{project}/delete", func(v *visit) error {
+			return v.back(s.Workspaces.DeleteProject(v, v.who, v.param("project")), "The project is deleted.")
+		}),
+		page(form+"project", inWorkspace(s.moveWorkspace)),
+		page(form+"tags", inWorkspace(func(v *visit, w *workspace.Workspace) error {
+			return v.back(failure(s.Workspaces.ChangeTags(v, v.who, w.ID, func(tags workspace.Tags) { tags[v.trimmed("key")] = v.trimmed("value") })), "The tag is saved.")
+		})),
+		page(form+"tags/delete", inWorkspace(func(v *visit, w *workspace.Workspace) error {
+			return v.back(failure(s.Workspaces.ChangeTags(v, v.who, w.ID, func(tags workspace.Tags) { delete(tags, v.field("tag")) })), "The tag is removed.")
+		})),
+	}
+}
+
+type projectRow struct {
+	*workspace.Project
+	// Workspaces counts those that the user may read.
+	Workspaces int
+}
+
+func (s *projectPages) showProjects(v *visit) error {
+	found, err := s.Workspaces.Projects(v, v.who, v.org, store.NameFilter{Search: v.query("q")}, v.page())
+	if err != nil {
+		return err
+	}
+	rows := make([]projectRow, len(found.Items))
+	for i, p := range found.Items {
+		inside, err := s.Workspaces.List(v, v.who, v.org, workspace.Filter{ProjectID: p.ID}, store.Page{Size: 1})
+		if err != nil {
+			return err
+		}
+		rows[i] = projectRow{&p, inside.Total}
+	}
+	return v.show("projects", "Projects", struct {
+		listing[workspace.Project]
+		Rows     []projectRow
+		Tabs     []tab
+		Editable bool
+	}{list(v, found), rows, overviewTabs(v), v.who.Has(auth.ManageWorkspaces, v.org)})
+}
+
+func (s *projectPages) moveWorkspace(v *visit, w *workspace.Workspace) error {
+	name := v.trimmed("project")
+	found, err := s.Workspaces.Projects(v, v.who, v.org, store.NameFilter{Names: []string{name}}, store.Page{})
+	if err := cmp.Or(w.Need(workspace.Admin), err); err != nil {
+		return err
+	} else if len(found.Items) == 0 {
+		return fault.Invalid.Errorf("there is no project %q", name)
+	}
+	return v.back(failure(s.Workspaces.Update(v, v.who, w.ID, func(to *workspace.Settings) error {
+		to.ProjectID = found.Items[0].ID
+		return nil
+	})), "The workspace is in the project "+name+".")
+}
