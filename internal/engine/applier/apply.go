@@ -121,7 +121,7 @@ func newApplier(w *core.Walk, p *plan.Plan, steps *schedule.Schedule, j journal)
 		}
 	}
 	a.fates = make([]plan.Fate, len(steps.Steps))
-	a.parents = newParentIndex(program, p, a.changes)
+	a.parents = newParentIndex(program, w.Analysis, p, a.changes)
 	a.history = newHistory(p, w.Analysis.Selection, a.session.Env)
 	a.triggers = findOwedTriggers(program, p, a.changes)
 	return a

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/engine/analysis"
 	"loam/internal/engine/core"
 	"loam/internal/lang/eval"
 	"loam/internal/model/plan"
@@ -52,17 +53,37 @@ type parentIndex struct {
 	byAddress map[addr.Object]*parent
 }
 
-func newParentIndex(program *eval.Program, p *plan.Plan, changes map[addr.Instance]*plan.Change) *parentIndex {
+func newParentIndex(program *eval.Program, resources *analysis.Result, p *plan.Plan, changes map[addr.Instance]*plan.Change) *parentIndex {
 	x := &parentIndex{
 		plan: p, changes: changes, blocks: map[addr.ConfigResource]bool{},
 		byName: map[addr.ConfigResource]map[string][]*parent{}, byAddress: map[addr.Object]*parent{},
 	}
-	for at, r := range program.Resources {
-		if at.Mode == addr.Managed && canShowChildren(r.Schema.Block) {
+	for at := range dependenciesOfChanges(program, resources, p) {
+		if r := program.Resources[at]; r != nil && at.Mode == addr.Managed && canShowChildren(r.Schema.Block) {
 			x.blocks[at] = true
 		}
 	}
 	return x
+}
+
+// dependenciesOfChanges holds the blocks that anything which the plan changes depends on, or did.
+func dependenciesOfChanges(program *eval.Program, resources *analysis.Result, p *plan.Plan) map[addr.ConfigResource]bool {
+	found, seen := map[addr.ConfigResource]bool{}, map[*eval.Resource]bool{}
+	add := func(blocks []addr.ConfigResource) {
+		for _, at := range blocks {
+			found[at] = true
+		}
+	}
+	for _, change := range p.Changes {
+		if r := program.Resources[change.Addr.Config()]; r != nil && change.Action != plan.NoOp && !seen[r] {
+			seen[r] = true
+			add(resources.Resources[r.ID].Dependencies)
+		}
+		if record := p.Prior.Objects[change.Addr]; record != nil && change.Action.Deletes() {
+			add(record.Dependencies)
+		}
+	}
+	return found
 }
 
 // at returns the one parent for an address.
@@ -149,7 +170,7 @@ type child struct {
 func (x *parentIndex) touch(c child) (found []*parent) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	texts := sync.OnceValue(func() []string { return textsIn(c.arguments) })
+	texts := sync.OnceValue(func() []string { return appendTexts(nil, c.arguments...) })
 	for _, block := range c.dependencies {
 		x.addPrior(block)
 		names := x.byName[block]
@@ -169,11 +190,15 @@ func (x *parentIndex) touch(c child) (found []*parent) {
 	return found
 }
 
-func textsIn(values []cty.Value) (texts []string) {
-	for _, value := range values {
-		for _, part := range cty.DeepValues(value) {
-			if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
-				texts = append(texts, part.AsString())
+func appendTexts(texts []string, values ...cty.Value) []string {
+	for _, v := range values {
+		switch {
+		case !v.IsKnown() || v.IsNull():
+		case v.Type() == cty.String:
+			texts = append(texts, v.AsString())
+		case v.CanIterateElements():
+			for _, element := range v.Elements() {
+				texts = appendTexts(texts, element)
 			}
 		}
 	}
