@@ -184,6 +184,7 @@ func allDriftCommand() *command {
 			f.workFlags(flags)
 			a.allPlanFlags(flags)
 			hideFlags(flags, "destroy", "refresh", "refresh-only", "replace")
+			a.fullDiffFlag(flags)
 			asJSON := flags.Bool("json", false, "Print one JSON document.")
 			return a.onRoots(f, func(ctx context.Context, h *rootsHost) hcl.Diagnostics { return h.drift(ctx, *asJSON) })
 		},

@@ -28,7 +28,7 @@ func (a *app) allPlanFlags(flags *flag.FlagSet) {
 func (a *app) allRequest() (ops.Request, hcl.Diagnostics) {
 	options, diags := a.plan.Parse(a.project.Env)
 	local := slices.DeleteFunc(a.localFlags(), func(name string) bool { return name == "changed" || name == "parallel-roots" || name == "plan" })
-	return ops.Request{Parsed: options, LocalFlags: local}, diags
+	return ops.Request{Parsed: options, LocalFlags: local, FullDiff: a.screen.flags.fullDiff}, diags
 }
 
 func allPlanCommand() *command {

@@ -18,6 +18,7 @@ func driftCommand() *command {
 			"or an argument has changed, 0 if all drift is in values that cannot be configured or is ignored, and 1 after an error.",
 		define: func(a *app, flags *flag.FlagSet) action {
 			a.planFlags(flags)
+			a.fullDiffFlag(flags)
 			hideFlags(flags, "destroy", "refresh", "refresh-only", "replace", "state-out", "backup")
 			asJSON := flags.Bool("json", false, "Print one JSON document.")
 			return func(ctx context.Context, _ []string) hcl.Diagnostics { return runDrift(ctx, a, *asJSON) }

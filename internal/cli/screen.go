@@ -134,7 +134,9 @@ func (s *screen) diffOptions() diff.Options {
 }
 
 func (s *screen) explanationOptions() explanation.Options {
-	return explanation.Options{Color: term.Color(s.colored()), ShowSensitive: s.flags.showSensitive, Copied: &s.project.CopiedSecrets}
+	return explanation.Options{
+		Color: term.Color(s.colored()), ShowSensitive: s.flags.showSensitive, FullDiff: s.flags.fullDiff, Copied: &s.project.CopiedSecrets,
+	}
 }
 
 // print writes a command's result to standard output.

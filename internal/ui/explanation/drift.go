@@ -121,7 +121,8 @@ func (o Options) diff(f drift.Finding) string {
 		return ""
 	}
 	name := strings.TrimPrefix(attrpath.Format(f.Path), ".")
-	return diff.Attribute(term.CleanLine(name), f.Before, f.After, o.Copied, diff.Options{Color: bool(o.Color), ShowSensitive: o.ShowSensitive}) + "\n"
+	opts := diff.Options{Color: bool(o.Color), ShowSensitive: o.ShowSensitive, Full: o.FullDiff}
+	return diff.Attribute(term.CleanLine(name), f.Before, f.After, o.Copied, opts) + "\n"
 }
 
 type jsonUnchecked struct {

@@ -32,6 +32,7 @@ const (
 type Options struct {
 	Color         term.Color
 	ShowSensitive bool
+	FullDiff      bool
 	// Copied is the secrets without a mark to hide. It may be nil.
 	Copied *secret.Copied
 }
