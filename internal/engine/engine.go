@@ -4,7 +4,8 @@
 //	planner    decides what must happen to each resource instance
 //	schedule   puts the changes of a plan in order
 //	applier    carries them out
-//	core       holds what those share: provider processes, evaluation and the running of tasks
+//	core       holds what those share: providers, evaluation and the running of tasks
+//	processes  starts and ends the providers' processes
 //	rulecheck  holds a plan to the rules of loam.hcl
 //	analysis   says what -target selects, and what each resource depends on
 //
@@ -28,6 +29,7 @@ import (
 	"loam/internal/lang/config"
 	"loam/internal/lang/eval"
 	"loam/internal/model/plan"
+	"loam/internal/model/rule"
 	"loam/internal/model/search"
 	"loam/internal/model/state"
 	"loam/internal/provider"
@@ -35,6 +37,9 @@ import (
 
 // DefaultParallelism is how many provider operations run at once, unless told otherwise.
 const DefaultParallelism = core.DefaultParallelism
+
+// ProviderMegabytes is how much memory the processes of providers may take.
+func ProviderMegabytes() int { return core.ProviderMegabytes() }
 
 // Engine works on one configuration. See core.Setup for its fields.
 type Engine core.Setup
@@ -47,6 +52,9 @@ type Secrets = core.Secrets
 
 // Mocks lets a module test answer in place of providers.
 type Mocks = core.Mocks
+
+// Slots is how many provider operations run at once, paced reads aside.
+func (e *Engine) Slots() int { return cmp.Or(e.Parallelism, DefaultParallelism) }
 
 func (e *Engine) newSession(ctx context.Context) *core.Session {
 	return core.NewSession(ctx, core.Setup(*e))
@@ -100,7 +108,7 @@ func (e *Engine) Compile(ctx context.Context, stored *state.State) *eval.Program
 func (e *Engine) Prepare(ctx context.Context, p *plan.Plan, inputs config.Inputs, to state.Recorder) (
 	run *applier.Run, finish func(hcl.Diagnostics) hcl.Diagnostics, diags hcl.Diagnostics,
 ) {
-	setup := core.Setup(*e)
+	setup := e.applySetup(p)
 	setup.OnDemand = true
 	s := core.NewSession(ctx, setup)
 	run, diags = applier.Prepare(s, p, inputs, to)
@@ -126,7 +134,13 @@ func (e *Engine) Query(ctx context.Context, stored *state.State, inputs config.I
 
 // Apply carries out a plan. Inputs supplies ephemeral variables; any other must agree with the plan.
 func (e *Engine) Apply(ctx context.Context, p *plan.Plan, inputs config.Inputs, to state.Recorder) hcl.Diagnostics {
-	s := e.newSession(ctx)
-	s.Rules = p.IgnoreChanges // The rules are those of the plan, whatever loam.hcl says by now.
+	s := core.NewSession(ctx, e.applySetup(p))
 	return s.Close(applier.Apply(s, p, inputs, to))
+}
+
+// applySetup has the ignore_changes rules of the plan, whatever loam.hcl says by now, and the present limits.
+func (e *Engine) applySetup(p *plan.Plan) core.Setup {
+	setup := core.Setup(*e)
+	setup.Applies, setup.Rules = true, append(e.Rules.Of(rule.Limit), p.IgnoreChanges...)
+	return setup
 }

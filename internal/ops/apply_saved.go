@@ -137,6 +137,7 @@ func resumeJob(ctx context.Context, proj *project.Project, saved SavedPlan, opti
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	j.engine.Rules, _ = proj.Rules() // Its errors were reported above.
 	if diags := checkProviders(proj, saved.Providers); diags.HasErrors() {
 		return nil, diags
 	}

@@ -121,7 +121,7 @@ func Drift(ctx context.Context, proj *project.Project, options planoptions.Parse
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	j.engine.Rules = j.engine.Rules.Of(rule.IgnoreChanges, rule.IgnoreDrift) // This plan is never applied, so it needs no protection.
+	j.engine.Rules = j.engine.Rules.Of(rule.IgnoreChanges, rule.IgnoreDrift, rule.Limit) // This plan is never applied, so it needs no protection.
 	request := engine.Request{Options: options.Plan}
 	p, diags := j.plan(ctx, request)
 	if p != nil && (p.Errored || len(p.Deferred) > 0) && ctx.Err() == nil {

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -106,7 +105,8 @@ func newEngine(ctx context.Context, proj *project.Project, loaded project.Config
 		Env:         proj.Env,
 		Workspace:   workspace,
 		Cwd:         proj.Cwd,
-		Parallelism: cmp.Or(options.parallelism, engine.DefaultParallelism),
+		Parallelism: options.parallelism,
+		Raised:      &proj.Shared.PaceRaised,
 		Events:      options.events,
 		Secrets:     secret.Registry{Known: &proj.Shared.KnownSecrets, Copied: &proj.CopiedSecrets},
 	}, diags

@@ -164,7 +164,7 @@ func (r remoteRunner) prepare(ctx context.Context, request Request, applies bool
 // filesOfRules names loam.hcl if it has rules that change what a run may do. It refuses a server that would not read them.
 func (r remoteRunner) filesOfRules() ([]string, hcl.Diagnostics) {
 	rules, diags := r.project.Rules()
-	binding := rules.Of(rule.Protect, rule.IgnoreChanges)
+	binding := rules.Of(rule.Protect, rule.IgnoreChanges, rule.Limit)
 	switch {
 	case len(binding) == 0:
 		return nil, diags

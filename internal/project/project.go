@@ -9,6 +9,7 @@ package project
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -76,6 +77,8 @@ type Shared struct {
 	// KnownSecrets collects what diagnostics and the log must hide.
 	KnownSecrets secret.Known
 	Plugins      plugin.Packages
+	// PaceRaised is set once the reads of any project have gone above the base limit.
+	PaceRaised atomic.Bool
 	// Downloads is nil for a project on its own.
 	Downloads *providers.Downloads
 }

@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
@@ -30,8 +29,6 @@ type Providers struct {
 	factories provider.Factories
 	// packages identifies the installed ones among them, as a plan file does.
 	packages map[string]planfile.Package
-	// sizes holds those of their programs.
-	sizes map[addr.Provider]int64
 }
 
 // Requirements lists the providers that the configuration, its tests and a state need. The state may be nil.
@@ -115,7 +112,7 @@ func (ps *Providers) find(ctx context.Context, required providers.Requirements) 
 			return diag.FromError("Invalid TF_REATTACH_PROVIDERS", err)
 		}
 		ps.factories = provider.Factories{addr.Builtin: builtin.New(p.State.remoteState(ctx), backendsetup.CheckSettings)}
-		ps.packages, ps.sizes = map[string]planfile.Package{}, map[addr.Provider]int64{}
+		ps.packages = map[string]planfile.Package{}
 		maps.Copy(ps.factories, reattached)
 	}
 	missing := maps.Clone(required)
@@ -137,9 +134,6 @@ func (ps *Providers) find(ctx context.Context, required providers.Requirements) 
 			pkg.Hash = installed.Hash
 		}
 		ps.factories[source] = p.Shared.Plugins.New(p.Env, pkg)
-		if info, err := os.Stat(installed.Executable); err == nil {
-			ps.sizes[source] = info.Size()
-		}
 		ps.packages[source.String()] = planfile.Package{Version: installed.Version, Hash: installed.Hash}
 	}
 	return p.KeepWarnings(diags)
@@ -154,8 +148,6 @@ func (ps *Providers) Packages() map[string]planfile.Package {
 
 // Megabytes estimates the memory that the processes of a configuration's providers take. It counts those that have been asked for.
 func (ps *Providers) Megabytes(tree *config.Tree) (total int) {
-	// A process was measured to take about this much, and this share of its program's size.
-	const least, share = 16, 5
 	configurations := map[addr.Provider]int{}
 	for module := range tree.All() {
 		for name := range module.Providers {
@@ -164,8 +156,8 @@ func (ps *Providers) Megabytes(tree *config.Tree) (total int) {
 	}
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	for source, size := range ps.sizes {
-		total += max(1, configurations[source]) * (least + int(size>>20)/share)
+	for source, factory := range ps.factories {
+		total += max(1, configurations[source]) * provider.MegabytesOf(factory)
 	}
 	return total
 }

@@ -24,6 +24,20 @@ type Factory interface {
 	Close()
 }
 
+// MegabytesOf estimates the memory of each process that a factory starts. It is zero unless the factory has a method Megabytes.
+func MegabytesOf(f Factory) int {
+	if sized, ok := f.(interface{ Megabytes() int }); ok {
+		return sized.Megabytes()
+	}
+	return 0
+}
+
+// Measured is a Provider that can tell how much CPU time its process has used.
+type Measured interface{ CPUTime() time.Duration }
+
+// Crashed is the summary of the error of a call whose provider ended without an answer.
+const Crashed = "Provider crashed"
+
 // Factories holds the providers that a run may use.
 type Factories map[addr.Provider]Factory
 

@@ -12,20 +12,26 @@ import (
 // on at most workers goroutines. Of the nodes that are ready, the one with the
 // longest chain waiting behind it goes first. The graph must have no cycle.
 func (g *Graph) Run(workers int, visit func(node int)) {
-	r := &runner{waiters: g.Reverse(), missing: make([]int, g.Len()), visit: visit}
-	r.wake.L = &r.mu
-	r.ready.chain = g.chains()
+	g.RunLanes([]int{workers}, func(int) int { return 0 }, visit)
+}
+
+// RunLanes is Run with the nodes divided into lanes, each of which has its own number of workers. So nodes that block hold up only their lane.
+func (g *Graph) RunLanes(workers []int, laneOf func(node int) int, visit func(node int)) {
+	r := &runner{waiters: g.Reverse(), missing: make([]int, g.Len()), visit: visit, laneOf: laneOf, lanes: make([]lane, len(workers))}
+	chains := g.chains()
+	for i := range r.lanes {
+		l := &r.lanes[i]
+		l.wake.L, l.ready.chain, l.unstarted = &r.mu, chains, workers[i]
+	}
+	r.mu.Lock()
 	for node, needs := range g.needs {
 		r.missing[node] = len(needs)
 		if len(needs) == 0 {
-			heap.Push(&r.ready, node)
+			r.makeReady(node, nil)
 		}
 	}
-	var group sync.WaitGroup
-	for range min(workers, g.Len()) {
-		group.Go(r.work)
-	}
-	group.Wait()
+	r.mu.Unlock()
+	r.workers.Wait()
 }
 
 // chains gives, for each node, the length of the longest chain that waits for it.
@@ -43,44 +49,74 @@ func (g *Graph) chains() []int {
 type runner struct {
 	waiters *Graph
 	visit   func(int)
+	laneOf  func(int) int
+	workers sync.WaitGroup
 
 	mu      sync.Mutex
-	wake    sync.Cond
+	lanes   []lane
 	missing []int
-	ready   readyNodes
-	busy    int
+	// open counts the nodes that are ready or being visited.
+	open int
 }
 
-func (r *runner) work() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for {
-		for r.ready.Len() == 0 && r.busy > 0 {
-			r.wake.Wait()
-		}
-		if r.ready.Len() == 0 {
-			r.wake.Broadcast()
-			return
-		}
-		node := r.ready.nodes[0]
-		heap.Pop(&r.ready)
-		if r.ready.Len() > 0 {
-			r.wake.Signal()
-		}
-		r.busy++
-		r.mu.Unlock()
-		r.visit(node)
-		r.mu.Lock()
-		r.busy--
-		r.release(node)
+type lane struct {
+	ready readyNodes
+	wake  sync.Cond
+	// idle counts the workers that wait and have not been woken, and unstarted those that may yet be started.
+	idle, unstarted int
+}
+
+// makeReady queues a node. If it is for the lane of the calling worker, that will see to it.
+func (r *runner) makeReady(node int, own *lane) {
+	l := &r.lanes[r.laneOf(node)]
+	heap.Push(&l.ready, node)
+	r.open++
+	if l != own && l.ready.Len() == 1 {
+		r.addWorker(l)
 	}
 }
 
-func (r *runner) release(node int) {
+func (r *runner) addWorker(l *lane) {
+	if l.idle > 0 {
+		l.idle--
+		l.wake.Signal()
+	} else if l.unstarted > 0 {
+		l.unstarted--
+		r.workers.Go(func() { r.work(l) })
+	}
+}
+
+func (r *runner) work(l *lane) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.open > 0 {
+		if l.ready.Len() == 0 {
+			l.idle++
+			l.wake.Wait()
+			continue
+		}
+		node := l.ready.nodes[0]
+		heap.Pop(&l.ready)
+		if l.ready.Len() > 0 {
+			r.addWorker(l)
+		}
+		r.mu.Unlock()
+		r.visit(node)
+		r.mu.Lock()
+		r.release(node, l)
+	}
+}
+
+func (r *runner) release(node int, own *lane) {
 	for _, waiter := range r.waiters.Needs(node) {
 		r.missing[waiter]--
 		if r.missing[waiter] == 0 {
-			heap.Push(&r.ready, waiter)
+			r.makeReady(waiter, own)
+		}
+	}
+	if r.open--; r.open == 0 {
+		for i := range r.lanes {
+			r.lanes[i].wake.Broadcast()
 		}
 	}
 }

@@ -16,7 +16,8 @@ type Report struct {
 	Shares          []Share
 	Phases, Slowest []Span
 	// Path is the chain of work, each step of which waited for the one before, that ended last.
-	Path []Span
+	Path  []Span
+	Paces []Pace
 
 	// spans holds the work of each owner, in the order of its start.
 	spans map[Owner][]Span
@@ -35,6 +36,7 @@ func (r *Recorder) Report() *Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	report := &Report{Total: r.Now(), Path: slices.Clone(r.path), spans: map[Owner][]Span{}}
+	report.Paces = slices.SortedStableFunc(slices.Values(r.paces), func(a, b Pace) int { return cmp.Compare(a.Provider, b.Provider) })
 	var calls []Span
 	for _, span := range slices.SortedFunc(slices.Values(r.spans), func(a, b Span) int { return cmp.Compare(a.Start, b.Start) }) {
 		report.spans[span.Owner] = append(report.spans[span.Owner], span)

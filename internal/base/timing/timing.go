@@ -47,6 +47,7 @@ type Recorder struct {
 
 	mu          sync.Mutex
 	spans, path []Span
+	paces       []Pace
 }
 
 type recorderKey struct{}
@@ -90,4 +91,22 @@ func (r *Recorder) ExtendPath(steps ...Span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.path = append(r.path, steps...)
+}
+
+// Pace is what the reads of one provider configuration came to in one plan.
+type Pace struct {
+	Provider string `json:"provider"`
+	// Repeats counts the calls that were made again, or to see whether the cloud had recovered.
+	Reads   int `json:"reads"`
+	Repeats int `json:"repeats"`
+	// Peak is the most calls that were under way at once, and Limit the limit at the end.
+	Peak  int `json:"peak"`
+	Limit int `json:"limit"`
+}
+
+// AddPace notes the pace of a provider configuration.
+func (r *Recorder) AddPace(pace Pace) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.paces = append(r.paces, pace)
 }

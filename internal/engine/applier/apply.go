@@ -32,7 +32,7 @@ func Apply(s *core.Session, p *plan.Plan, inputs config.Inputs, to state.Recorde
 	if diags := run.Begin(); diags.HasErrors() {
 		return diags
 	}
-	run.Schedule.Graph.Run(s.Workers(), func(step int) { run.Visit(step) })
+	run.VisitAll()
 	return run.End()
 }
 
@@ -56,7 +56,7 @@ func Prepare(s *core.Session, p *plan.Plan, inputs config.Inputs, to state.Recor
 	}
 	for _, change := range p.Changes {
 		if change.Action != plan.NoOp && change.Action != plan.Forget {
-			s.StartProvider(change.Provider.ProviderConfig)
+			s.StartProvider(change.Provider.Provider)
 		}
 	}
 	// The plan has shown the warnings.
@@ -138,7 +138,7 @@ func (r *Run) Begin() hcl.Diagnostics {
 	a := r.applier
 	for _, p := range a.session.Program.Providers {
 		if a.schedule.Steps[p.ID].Kind == schedule.Evaluate {
-			a.session.StartProvider(p.Addr)
+			a.session.StartProvider(p.Addr.Provider)
 		}
 	}
 	if diags := a.journal.begin(startingState(a.plan)); diags.HasErrors() {
@@ -159,8 +159,8 @@ func (r *Run) Begin() hcl.Diagnostics {
 	return nil
 }
 
-// Pause ends the providers' processes until a step needs them again. See core.Walk.Pause.
-func (r *Run) Pause() { r.applier.walk.Pause() }
+// Pause ends the providers' processes until a step needs them again.
+func (r *Run) Pause() { r.applier.session.Pause() }
 
 // End records the results of the checks, and returns the diagnostics of the steps.
 func (r *Run) End() hcl.Diagnostics {

@@ -94,12 +94,12 @@ func (x *parentIndex) at(at addr.Object, provider addr.ProviderInstance, shape *
 	return x.byAddress[at]
 }
 
-// wrote takes note of a create or an update that has succeeded.
-func (x *parentIndex) wrote(w *write) {
+// wrote takes note of a create or an update that has succeeded, and reports whether the object must be read again.
+func (x *parentIndex) wrote(w *write) bool {
 	shape, echoed := w.inst.Schema, w.echoedAttributes()
 	isNewParent := !w.prior.Exists() && x.blocks[w.change.Addr.Config()]
 	if !isNewParent && len(echoed) == 0 {
-		return
+		return false
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -109,6 +109,7 @@ func (x *parentIndex) wrote(w *write) {
 		p.first.Do(func() { p.before = w.made })
 		x.add(p, w.made.Value)
 	}
+	return len(echoed) > 0
 }
 
 // toRead lists the objects to read when the apply ends.

@@ -27,6 +27,7 @@ func (a *applier) beforeChanging(describe func() child) {
 		return
 	}
 	for _, p := range a.parents.touch(describe()) {
+		a.session.KeepProvider(p.provider)
 		p.first.Do(func() { _, p.before, _ = a.readParent(p, a.journal.written.Object(p.at)) }) // A failure is reported at the end.
 	}
 }
@@ -36,8 +37,9 @@ func (a *applier) recordSideEffects() hcl.Diagnostics {
 	var mu sync.Mutex
 	var unread []addr.Object
 	edit := state.Edit{Objects: map[addr.Object]*state.Object{}}
+	work := func(p *parent) core.Work { return core.Work{Provider: p.provider} }
 	// The only error is that of a read which an interrupt left out.
-	_ = core.Each(a.session.Parallelism, a.parents.toRead(), func(p *parent) hcl.Diagnostics {
+	_ = core.EachWithProvider(a.walk, a.parents.toRead(), work, func(p *parent) hcl.Diagnostics {
 		return a.session.InSlot(func() hcl.Diagnostics {
 			record := a.journal.written.Object(p.at)
 			baseline, err := a.baselineOf(p, record)

@@ -14,6 +14,12 @@ import (
 func (a *applier) Do(id int) hcl.Diagnostics {
 	step := a.schedule.Steps[id]
 	r, _ := step.Node.(*eval.Resource)
+	if work := a.Work(id); work != nil && step.Kind != schedule.Open {
+		if !work[0].Reads {
+			defer a.session.Limit(work[0])()
+		}
+		defer a.walk.Hold(work[0].Provider)()
+	}
 	switch step.Kind {
 	case schedule.Join:
 	case schedule.Evaluate:
@@ -46,6 +52,20 @@ func (a *applier) Do(id int) hcl.Diagnostics {
 		return a.journal.record(state.Edit{Objects: gone})
 	}
 	return nil
+}
+
+// Work is what a step asks of a provider.
+func (a *applier) Work(id int) []core.Work {
+	switch step := a.schedule.Steps[id]; {
+	case step.Change != nil:
+		return []core.Work{{Provider: step.Change.Provider, Type: step.Change.Addr.Type, Reads: step.Kind == schedule.Read}}
+	case step.Invocation != nil:
+		return []core.Work{{Provider: step.Invocation.Provider, Type: step.Invocation.Action.Type}}
+	case step.Kind == schedule.Open:
+		return []core.Work{core.WorkOf(step.Node.(*eval.Resource))}
+	default:
+		return nil
+	}
 }
 
 // Describe names a step.

@@ -76,13 +76,15 @@ func (l *deleteLog) deleted(change *plan.Change) {
 	}
 }
 
-func (l *deleteLog) wrote(change *plan.Change, made core.Object, deletesBefore int) {
+// wrote reports whether a delete of this apply may hit the object.
+func (l *deleteLog) wrote(change *plan.Change, made core.Object, deletesBefore int) bool {
 	if !l.expected[schedule.NamespaceOf(change)] {
-		return
+		return false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writes[change.Addr.Instance] = loggedWrite{made, deletesBefore}
+	return true
 }
 
 // survivor is an object that should have outlived a delete.
@@ -138,7 +140,8 @@ func (a *applier) checkSurvivors() hcl.Diagnostics {
 
 // findMissing reads objects again. One that cannot be read is not missing, and gives a warning.
 func (a *applier) findMissing(all []*survivor) ([]*survivor, hcl.Diagnostics) {
-	diags := core.Each(a.session.Parallelism, all, func(s *survivor) hcl.Diagnostics {
+	work := func(s *survivor) core.Work { return core.Work{Provider: s.change.Provider} }
+	diags := core.EachWithProvider(a.walk, all, work, func(s *survivor) hcl.Diagnostics {
 		s.gone = false
 		at := s.change.Addr
 		c, diags := a.walk.Clients.For(s.change.Provider, at, diag.Nowhere)
@@ -148,6 +151,7 @@ func (a *applier) findMissing(all []*survivor) ([]*survivor, hcl.Diagnostics) {
 			return diags
 		}
 		return a.session.InSlot(func() hcl.Diagnostics {
+			defer a.session.Limit(c.Reading(at.Type))()
 			found, diags := c.Read(a.session.CallContext(at.Instance), s.object.Object, meta)
 			if diags.HasErrors() {
 				return diag.AsWarnings(core.Locate(diags, nil, at))

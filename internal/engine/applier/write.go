@@ -79,8 +79,10 @@ func (w *write) run() hcl.Diagnostics {
 	switch {
 	case !diags.HasErrors():
 		a.owed.wrote(w.change.Addr, w.made)
-		a.deletes.wrote(w.change, w.made, deletesBefore)
-		a.parents.wrote(w)
+		maySurvive, echoed := a.deletes.wrote(w.change, w.made, deletesBefore), a.parents.wrote(w)
+		if maySurvive || echoed { // The object may be read when the apply ends.
+			a.session.KeepProvider(w.change.Provider)
+		}
 		return append(diags, inst.Finish(w.made)...)
 	case w.made.Exists(): // What a failure leaves is held to the postconditions too, but not published.
 		return append(diags, inst.CheckPostconditions(w.made)...)

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -10,6 +11,7 @@ import (
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
 	"loam/internal/base/mark"
+	"loam/internal/engine/processes"
 	"loam/internal/lang/eval"
 	"loam/internal/provider"
 )
@@ -21,19 +23,18 @@ type Client struct {
 	// Location is a fingerprint of the settings that decide where it looks for objects.
 	Location string
 	config   cty.Value
-	// configure gives a process with that configuration. Under OnDemand, connect does so once, and Provider is nil.
-	configure, connect func() (provider.Provider, hcl.Diagnostics)
+	// configuration is nil for a provider that a test leaves unconfigured. Otherwise it is Provider too, unless that is a mock.
+	configuration *processes.Configuration
+	// readers counts the goroutines that eachRead has started.
+	readers *atomic.Int64
 }
 
-// connected returns the client with a running provider.
-func (c *Client) connected() (*Client, hcl.Diagnostics) {
-	if c.connect == nil {
-		return c, nil
+// check has the provider take its configuration, unless it has already.
+func (c *Client) check() hcl.Diagnostics {
+	if c.configuration == nil {
+		return nil
 	}
-	running, diags := c.connect()
-	ready := *c
-	ready.Provider = running
-	return &ready, diags
+	return c.configuration.Check()
 }
 
 // Clients holds the providers that one walk has configured.
@@ -52,7 +53,7 @@ func newClients(s *Session) *Clients {
 	return &Clients{session: s, clients: map[addr.ProviderInstance]*Client{}, unknown: map[*eval.Provider]bool{}}
 }
 
-// configure makes a client for each instance of a provider block. A module that has such blocks has at most one scope.
+// configure makes a client for each instance of a provider block, and starts no process. A module that has such blocks has at most one scope.
 func (c *Clients) configure(p *eval.Provider, scopes []*eval.Scope) hcl.Diagnostics {
 	if p.MissingArguments.HasErrors() && !c.session.Mocks.Unconfigured[p.Addr] {
 		return diag.Errorf(p.Range, "Invalid provider configuration",
@@ -67,7 +68,7 @@ func (c *Clients) configure(p *eval.Provider, scopes []*eval.Scope) hcl.Diagnost
 		if diags.HasErrors() {
 			return diags
 		}
-		return append(diags, Each(c.session.Workers(), instances.List, func(instance eval.Instance) hcl.Diagnostics {
+		return append(diags, Each(1, instances.List, func(instance eval.Instance) hcl.Diagnostics {
 			return c.configureInstance(p, instance.Key, instance.Context(ctx))
 		})...)
 	})
@@ -85,39 +86,24 @@ func (c *Clients) configureInstance(p *eval.Provider, key addr.Key, ctx *hcl.Eva
 		return diags
 	}
 	client := &Client{
-		Addr: addr.ProviderInstance{ProviderConfig: p.Addr, Key: key}, config: config,
+		Addr: addr.ProviderInstance{ProviderConfig: p.Addr, Key: key}, config: config, readers: new(atomic.Int64),
 		Location: LocationOf(p.Body.Schema, marked),
 	}
-	client.configure = func() (running provider.Provider, diags hcl.Diagnostics) {
-		if c.session.Mocks.Unconfigured[p.Addr] {
-			running, diags = c.session.processes.unconfigured(p.Addr.Provider)
-		} else {
-			running, diags = c.session.processes.configure(client.Addr, config)
-		}
-		return running, Locate(diags, p.Body, client.Addr)
-	}
+	locate := func(diags hcl.Diagnostics) hcl.Diagnostics { return Locate(diags, p.Body, client.Addr) }
 	var more hcl.Diagnostics
-	if c.session.OnDemand {
-		client.connect = sync.OnceValues(client.configure)
+	if c.session.Mocks.Unconfigured[p.Addr] {
+		client.Provider, more = c.session.Unconfigured(p.Addr.Provider)
 	} else {
-		client.Provider, more = client.configure()
+		client.configuration = c.session.processes.Configuration(client.Addr, config, locate)
+		client.Provider = client.configuration
+	}
+	if p.Called { // No task tells when the last of its functions is called.
+		c.session.KeepProvider(client.Addr)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clients[client.Addr] = client
-	return append(diags, more...)
-}
-
-// Pause ends the providers' processes of a walk under OnDemand, while none of its tasks is running. The next task that
-// needs one starts it again. An open ephemeral resource, such as a tunnel, lives in its process, so then all keep running.
-func (w *Walk) Pause() {
-	if len(w.Session.ephemerals) > 0 {
-		return
-	}
-	w.Session.processes.endAll()
-	for _, client := range w.Clients.clients {
-		client.connect = sync.OnceValues(client.configure)
-	}
+	return append(diags, locate(more)...)
 }
 
 func (c *Clients) leaveUnconfigured(p *eval.Provider) {
@@ -158,7 +144,7 @@ func (c *Clients) For(at addr.ProviderInstance, user addr.Object, place hcl.Rang
 			"%s needs %s, which the configuration does not have. A provider configuration must stay until all "+
 				"its objects are destroyed: put it back, apply, and then remove it.", user, at)
 	}
-	client, diags := client.connected()
+	diags := client.check()
 	if diags.HasErrors() || c.session.Mocks.StandIn == nil {
 		return client, diags
 	}
@@ -171,6 +157,10 @@ func (c *Clients) For(at addr.ProviderInstance, user addr.Object, place hcl.Rang
 func Locate[A fmt.Stringer](diags hcl.Diagnostics, body *eval.Body, at A) hcl.Diagnostics {
 	var located hcl.Diagnostics
 	for _, d := range diags {
+		if d == skipped {
+			located = append(located, d)
+			continue
+		}
 		placed := *d
 		if d.Subject == nil && body != nil && body.Range.Filename != "" {
 			attribute, _ := d.Extra.(diag.Attribute)

@@ -56,6 +56,7 @@ func (inst *Instance) ReadData(config plan.Value) (Object, *state.Object, hcl.Di
 
 func (inst *Instance) fetchData(config plan.Value) (dataRead, hcl.Diagnostics) {
 	s := inst.Block.walk.Session
+	defer s.Limit(inst.Client.Reading(inst.Addr.Type))()
 	end := s.Track(event.Read, inst.At.Current(), Object{})
 	value, diags := inst.Client.ReadData(provider.WithSubject(s.ctx, inst.At), inst.Addr.Type, config.Value, inst.Meta)
 	// The built-in provider may give the planned outputs of another root module.

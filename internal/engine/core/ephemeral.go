@@ -19,7 +19,7 @@ func (w *Walk) OpenAll(r *eval.Resource) hcl.Diagnostics {
 	if diags.HasErrors() {
 		return diags
 	}
-	return append(diags, Each(w.Session.Parallelism, InstancesOf(blocks), func(declared *Instance) hcl.Diagnostics {
+	return append(diags, EachWithProvider(w, InstancesOf(blocks), (*Instance).Work, func(declared *Instance) hcl.Diagnostics {
 		inst, diags := declared.Connect()
 		if diags.HasErrors() {
 			return diags

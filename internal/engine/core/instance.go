@@ -67,6 +67,15 @@ func (inst *Instance) Connect() (*Instance, hcl.Diagnostics) {
 	return ready, slices.Concat(diags, noClient, badMeta)
 }
 
+// Work names the instance's provider and type. If the provider's key is invalid, Connect reports that.
+func (inst *Instance) Work() Work {
+	work := WorkOf(inst.Resource)
+	if inst.ProviderKey != nil {
+		work.Provider.Key, _ = inst.Block.ProviderKey(inst.WithContext().Context)
+	}
+	return work
+}
+
 // Locate ties a provider's diagnostics to the instance.
 func (inst *Instance) Locate(diags hcl.Diagnostics) hcl.Diagnostics {
 	return Locate(diags, inst.Body, inst.At)

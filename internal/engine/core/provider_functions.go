@@ -12,7 +12,7 @@ import (
 
 // Call implements eval.FunctionHost.
 func (c *Clients) Call(source addr.Provider, name string, args []cty.Value) (cty.Value, error) {
-	running, diags := c.session.processes.unconfigured(source)
+	running, diags := c.session.Unconfigured(source)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}
@@ -25,9 +25,8 @@ func (c *Clients) CallConfigured(at addr.ProviderConfig, name string, args []cty
 	if client == nil { // as when validating
 		return cty.DynamicVal, nil
 	}
-	client, diags := client.connected()
-	if diags.HasErrors() {
-		return cty.NilVal, diags
+	if client.check().HasErrors() {
+		return cty.NilVal, fmt.Errorf("%s could not be configured", at)
 	}
 	offered, diags := client.Functions(c.session.ctx)
 	if diags.HasErrors() {

@@ -1,20 +1,25 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/pace"
 	"loam/internal/base/timing"
 	"loam/internal/engine/moves"
+	"loam/internal/engine/processes"
 	"loam/internal/lang/eval"
 	"loam/internal/model/schema"
 	"loam/internal/model/state"
@@ -42,9 +47,11 @@ type Session struct {
 	timings *timing.Recorder
 	// debug is set if debug logs are kept.
 	debug     bool
-	processes *processes
-	// slots holds a token for each provider operation under way.
-	slots chan struct{}
+	processes *processes.Pool
+	// pacer is nil in an apply, and under -parallelism. The three kinds of slots are then the same.
+	pacer                       *pace.Pacer
+	slots, dataSlots, readSlots slots
+	limits                      limits
 
 	ephemeralsMu sync.Mutex
 	// ephemerals holds the open ephemeral resources, in the order of their opening.
@@ -53,18 +60,27 @@ type Session struct {
 
 // NewSession starts nothing yet. The session must be closed.
 func NewSession(ctx context.Context, setup Setup) *Session {
-	if setup.Parallelism <= 0 {
-		setup.Parallelism = DefaultParallelism
-	}
+	paced := setup.Parallelism == 0 && !setup.Applies
+	setup.Parallelism = cmp.Or(setup.Parallelism, DefaultParallelism)
 	if setup.Config.UsesStore() {
 		setup.Providers = builtin.WithStore(setup.Providers)
 	}
 	s := &Session{
 		Setup: setup, Began: time.Now(), caller: ctx, ctx: context.WithoutCancel(ctx),
-		timings: timing.From(ctx), debug: slog.Default().Enabled(ctx, slog.LevelDebug), slots: make(chan struct{}, setup.Parallelism),
+		timings: timing.From(ctx), debug: slog.Default().Enabled(ctx, slog.LevelDebug),
+		slots: make(slots, setup.Parallelism), limits: newLimits(setup.Rules),
 	}
 	s.Interrupt, s.Halt = context.WithCancel(ctx)
-	s.processes = newProcesses(ctx, setup.Providers, s.debug)
+	s.dataSlots, s.readSlots = s.slots, s.slots
+	maxActive := s.Parallelism
+	if paced {
+		s.pacer = pace.New(cmp.Or(setup.Raised, new(atomic.Bool)))
+		s.dataSlots, s.readSlots, maxActive = make(slots, s.Parallelism), nil, math.MaxInt
+	}
+	s.processes = processes.New(ctx, processes.Options{
+		Factories: setup.Providers, Megabytes: cmp.Or(setup.Megabytes, ProviderMegabytes()), MaxActive: maxActive,
+		KeepOne: !setup.Applies, Pacer: s.pacer, LogCalls: s.debug, Skipped: Skipped,
+	})
 	return s
 }
 
@@ -123,7 +139,9 @@ func (s *Session) Close(diags hcl.Diagnostics) hcl.Diagnostics {
 	for _, l := range slices.Backward(s.ephemerals) { // A later one may depend on an earlier one.
 		diags = append(diags, l.release()...)
 	}
-	s.processes.close()
+	s.processes.Close()
+	diags = append(diags, s.processes.TakeDiagnostics()...)
+	s.recordPace()
 	s.Halt()
 	return diag.Sorted(withoutSkipped(diags))
 }
@@ -131,29 +149,9 @@ func (s *Session) Close(diags hcl.Diagnostics) hcl.Diagnostics {
 // Stopping reports whether the run was interrupted or halted.
 func (s *Session) Stopping() bool { return s.Interrupt.Err() != nil }
 
-// Workers is how many goroutines keep every slot full while others evaluate or wait for the journal.
-func (s *Session) Workers() int { return 2 * s.Parallelism }
-
-// InSlot runs one provider operation within the limit of -parallelism, unless the run is stopping.
-func (s *Session) InSlot(operation func() hcl.Diagnostics) hcl.Diagnostics {
-	s.slots <- struct{}{}
-	defer func() { <-s.slots }()
-	if s.Stopping() {
-		return Skipped()
-	}
-	return operation()
-}
-
-// StartProvider starts, ahead of need, the process for a provider configuration. It does not wait.
-func (s *Session) StartProvider(at addr.ProviderConfig) {
-	if !s.OnDemand {
-		s.processes.warm(at)
-	}
-}
-
 // Unconfigured returns a process of a provider for the calls that need no configuration.
 func (s *Session) Unconfigured(source addr.Provider) (provider.Provider, hcl.Diagnostics) {
-	return s.processes.unconfigured(source)
+	return s.processes.Unconfigured(source)
 }
 
 // CallContext is the context of a provider call for an instance. It is never cancelled.

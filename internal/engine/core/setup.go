@@ -6,10 +6,14 @@
 package core
 
 import (
+	"sync/atomic"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/environ"
+	"loam/internal/base/machine"
+	"loam/internal/base/pace"
 	"loam/internal/lang/config"
 	"loam/internal/model/event"
 	"loam/internal/model/plan"
@@ -19,7 +23,10 @@ import (
 )
 
 // DefaultParallelism is how many provider operations run at once, unless told otherwise.
-const DefaultParallelism = 10
+const DefaultParallelism = pace.Base
+
+// ProviderMegabytes is how much memory the processes of providers may take: half of what the machine or the container has.
+func ProviderMegabytes() int { return machine.Megabytes() / 2 }
 
 // Setup is a configuration, with all that is needed to work on it.
 type Setup struct {
@@ -32,9 +39,16 @@ type Setup struct {
 	Env       environ.Env
 	Workspace string
 	// Cwd is path.cwd: the folder in which the command began, before any -chdir.
-	Cwd         string
+	Cwd string
+	// Parallelism bounds all provider operations together. At zero that is DefaultParallelism, but reads of stored objects find their own pace.
 	Parallelism int
-	// OnDemand starts and configures a provider only when an object or a function needs it, and allows Walk.Pause.
+	// Raised, unless it is nil, is shared with the sessions that may call the same cloud at the same time. See pace.New.
+	Raised *atomic.Bool
+	// Applies is set for an apply, in which no call is paced.
+	Applies bool
+	// Megabytes bounds the memory of the providers' processes. At zero, that is ProviderMegabytes.
+	Megabytes int
+	// OnDemand starts no provider ahead of need.
 	OnDemand bool
 	// Events and Secrets may be nil.
 	Events  event.Sink

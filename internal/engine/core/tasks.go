@@ -8,8 +8,11 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"loam/internal/base/addr"
 	"loam/internal/base/graph"
+	"loam/internal/base/pace"
 	"loam/internal/base/timing"
+	"loam/internal/lang/eval"
 )
 
 var skipped = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Skipped", Detail: "This work was left undone."}
@@ -56,12 +59,29 @@ type Tasks interface {
 	ToleratesFailure(task, failed int) bool
 	// Describe names a task in logs and timings. The verb is empty for one that does no work.
 	Describe(task int) (verb, subject string)
+	// Work lists what a task may ask of providers.
+	Work(task int) []Work
 }
 
-// Run does the tasks. One that fails holds back all that need it, and no others.
+// Work is some calls to a provider about one type.
+type Work struct {
+	// Provider stands for all the instances of its block if it has no key.
+	Provider addr.ProviderInstance
+	Type     string
+	// Reads is set if they read.
+	Reads bool
+}
+
+// WorkOf is the work on all the instances of a resource.
+func WorkOf(r *eval.Resource) Work {
+	return Work{Provider: addr.ProviderInstance{ProviderConfig: r.Provider.Addr}, Type: r.Addr.Type}
+}
+
+// Run does the tasks of a plan. One that fails holds back all that need it, and no others.
 func (s *Session) Run(g *graph.Graph, tasks Tasks) hcl.Diagnostics {
 	run := s.NewTaskRun(g, tasks)
-	g.Run(s.Workers(), func(task int) { run.Visit(task) })
+	run.VisitAll()
+	s.checkUnusedProviders()
 	return run.End()
 }
 
@@ -79,6 +99,11 @@ type TaskRun struct {
 // NewTaskRun starts no task.
 func (s *Session) NewTaskRun(g *graph.Graph, tasks Tasks) *TaskRun {
 	r := &TaskRun{session: s, graph: g, tasks: tasks, do: tasks.Do, reportTimes: func() {}, succeeded: make([]bool, g.Len())}
+	for task := range g.Len() {
+		for _, work := range tasks.Work(task) {
+			s.processes.Expect(work.Provider)
+		}
+	}
 	if s.debug {
 		r.do = func(task int) hcl.Diagnostics { return s.doLogged(tasks, task) }
 	}
@@ -88,9 +113,40 @@ func (s *Session) NewTaskRun(g *graph.Graph, tasks Tasks) *TaskRun {
 	return r
 }
 
+// VisitAll gives every task its turn. A task that waits for a provider, or for a limit of loam.hcl, holds up only those that wait for the same.
+func (r *TaskRun) VisitAll() {
+	type lane struct {
+		provider addr.ProviderInstance
+		paced    bool
+		limit    slots
+	}
+	s := r.session
+	lanes, laneOf, workers := map[lane]int{{}: 0}, make([]int, r.graph.Len()), []int{s.Workers()}
+	for task := range laneOf {
+		work := r.tasks.Work(task)
+		if len(work) == 0 {
+			continue
+		}
+		key := lane{work[0].Provider, work[0].Reads && s.pacer != nil, s.limits.tightest(work[0])}
+		if _, known := lanes[key]; !known {
+			lanes[key], workers = len(workers), append(workers, s.Workers())
+			if key.paced {
+				workers[lanes[key]] = min(s.limits.mostReads(work[0]), pace.Max)
+			}
+		}
+		laneOf[task] = lanes[key]
+	}
+	r.graph.RunLanes(workers, func(task int) int { return laneOf[task] }, func(task int) { r.Visit(task) })
+}
+
 // Visit does a task unless it is held back, and reports whether it succeeded.
 // All that it needs must have had their turn. One that was passed over counts as failed.
 func (r *TaskRun) Visit(task int) bool {
+	defer func() {
+		for _, work := range r.tasks.Work(task) {
+			r.session.processes.Done(work.Provider)
+		}
+	}()
 	blocks := func(need int) bool { return !r.succeeded[need] && !r.tasks.ToleratesFailure(task, need) }
 	if slices.ContainsFunc(r.graph.Needs(task), blocks) || r.session.Stopping() {
 		return false
@@ -104,7 +160,7 @@ func (r *TaskRun) Visit(task int) bool {
 // End returns the diagnostics of the tasks.
 func (r *TaskRun) End() hcl.Diagnostics {
 	r.reportTimes()
-	return withoutSkipped(r.all.diags)
+	return withoutSkipped(append(r.all.diags, r.session.processes.TakeDiagnostics()...))
 }
 
 func (s *Session) doLogged(tasks Tasks, task int) hcl.Diagnostics {

@@ -77,6 +77,7 @@ func checkResult(p *pass, result *plan.Plan, soFar hcl.Diagnostics) (diags hcl.D
 	}
 	rules := p.session.Rules
 	diags = slices.Concat(diags, rulecheck.Matches(rules, p.session.Config, result), rulecheck.Protection(rules, result, p.moved))
+	diags = append(diags, rulecheck.Limits(rules, p.program, result.Stored)...)
 	// Only deletes and actions can close a cycle. It is better to refuse now than after the plan was approved.
 	if result.FirstDelete() != nil || len(result.Invocations) > 0 {
 		_, more := schedule.Build(p.analysis, result)

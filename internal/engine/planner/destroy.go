@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -27,6 +28,7 @@ func Destroy(s *core.Session, stored *state.State, req Request) (*plan.Plan, hcl
 			planManaged: (*managed).planBeforeDestroy, planOrphan: (*orphan).planBeforeDestroy,
 			plansReads: true, conditionsWarn: true, allowUnknown: req.AllowDeferral,
 		}, prior)
+		defer p.keepProviders(slices.Collect(maps.Values(prior.objects)))() // They are asked again for the deletes.
 		diags = append(diags, p.planAll()...)
 		if !p.succeeded(diags) {
 			p.changes.objects, p.changes.outputs = nil, nil
@@ -80,7 +82,7 @@ func destroyObjects(p *pass) hcl.Diagnostics {
 		}
 	}
 	var values core.StoredValues
-	t := newTasks(p.program, func(node eval.Node) hcl.Diagnostics {
+	t := newTasks(p.program, workOfEphemeral, func(node eval.Node) hcl.Diagnostics {
 		r, ok := node.(*eval.Resource)
 		switch {
 		case !ok:
@@ -103,7 +105,7 @@ func destroyObjects(p *pass) hcl.Diagnostics {
 			roots = append(roots, needsOfDestroyTriggers(p.program, r)...)
 		}
 		roots = append(roots, needs...)
-		t.add(extraTask{verb: "plan", at: at, do: func() hcl.Diagnostics { return destroyResource(p, r, objects) }}, needs...)
+		t.add(extraTask{verb: "plan", at: at, work: p.workOfObjects(objects), do: func() hcl.Diagnostics { return destroyResource(p, r, objects) }}, needs...)
 	}
 	for id, reached := range analysis.ReachedInDestroy(p.program, roots) {
 		if reached {
@@ -128,7 +130,7 @@ func destroyResource(p *pass, r *eval.Resource, objects []*storedObject) hcl.Dia
 			blocks[scope.Addr] = p.walk.NewBlock(r, scope)
 		}
 	}
-	return core.Each(p.session.Parallelism, objects, func(stored *storedObject) hcl.Diagnostics {
+	return core.EachWithProvider(p.walk, objects, p.workOfObject, func(stored *storedObject) hcl.Diagnostics {
 		o, diags := loadOrphan(p, blocks[stored.at.Module], stored, stored.provider(p.program))
 		if diags.HasErrors() {
 			return diags

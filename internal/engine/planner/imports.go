@@ -195,7 +195,9 @@ func (m *managed) importObject(target *importTarget) hcl.Diagnostics {
 // findObject emits its events only afterwards, since the id may turn out to be one of the object's secrets.
 func findObject(s *core.Session, inst *core.Instance, target plan.Import, sensitive []cty.Path) (core.Object, hcl.Diagnostics) {
 	at := inst.At.Current()
+	release := s.Limit(inst.Client.Reading(at.Type))
 	found, diags := inst.Client.Import(s.CallContext(inst.At), inst.Addr.Type, target.ID, target.Identity)
+	release()
 	found = slices.DeleteFunc(found, func(o provider.Object) bool { return o.Type != inst.Addr.Type })
 	if !diags.HasErrors() && (len(found) != 1 || found[0].Value.IsNull()) {
 		diags = append(diags, diag.Errorf(diag.Nowhere, "Cannot import "+at.String(), "The provider found %d objects, where one is needed.", len(found))...)

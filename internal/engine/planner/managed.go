@@ -31,7 +31,7 @@ func planManaged(p *pass, inst *core.Instance) (diags hcl.Diagnostics) {
 	if m.stored != nil {
 		diags = p.prior.load(p.walk, m.stored, inst.Client)
 	} else if target != nil {
-		diags = p.session.InSlot(func() hcl.Diagnostics { return m.importObject(target) })
+		diags = p.session.InDataSlot(func() hcl.Diagnostics { return m.importObject(target) })
 	}
 	if diags.HasErrors() {
 		return diags

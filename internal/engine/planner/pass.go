@@ -75,7 +75,8 @@ func (p *pass) succeeded(diags hcl.Diagnostics) bool {
 
 // planAll visits the selected nodes, and the stored objects whose blocks are gone.
 func (p *pass) planAll() hcl.Diagnostics {
-	t := newTasks(p.program, p.visit)
+	t := newTasks(p.program, p.workOfResource, p.visit)
+	p.expectReads()
 	for id, node := range p.program.Nodes {
 		if !p.analysis.Selection.Nodes[id] {
 			continue
@@ -83,7 +84,10 @@ func (p *pass) planAll() hcl.Diagnostics {
 		t.addNode(id, p.program.Graph.Needs(id)...)
 		// Refreshing needs only the provider, so it does not wait for what the resource refers to.
 		if r, ok := node.(*eval.Resource); ok && r.Addr.Mode == addr.Managed && r.ProviderKey == nil && len(p.prior.byBlock[r.Addr]) > 0 {
-			refresh := extraTask{verb: "refresh", at: r.Addr, optional: true, do: func() hcl.Diagnostics { return p.refreshEarly(r) }}
+			refresh := extraTask{
+				verb: "refresh", at: r.Addr, optional: true, work: p.workOfObjects(p.prior.byBlock[r.Addr]),
+				do: func() hcl.Diagnostics { return p.refreshEarly(r) },
+			}
 			t.graph.Need(id, t.add(refresh, r.Provider.ID))
 		}
 	}
@@ -106,8 +110,8 @@ func (p *pass) addOrphans(t *tasks) {
 		})
 		needs := providersOf(p.program, objects)
 		providers = append(providers, needs...)
-		t.add(extraTask{verb: "plan", at: at, do: func() hcl.Diagnostics {
-			diags := core.Each(p.session.Workers(), objects, func(o *storedObject) hcl.Diagnostics { return planOrphan(p, nil, o) })
+		t.add(extraTask{verb: "plan", at: at, work: p.workOfObjects(objects), do: func() hcl.Diagnostics {
+			diags := core.EachWithProvider(p.walk, objects, p.workOfObject, func(o *storedObject) hcl.Diagnostics { return planOrphan(p, nil, o) })
 			if diags = p.deferrals.takeFromProvider(at, diags); p.deferrals.hasReason(at) {
 				p.withdraw(at)
 			}
@@ -151,7 +155,7 @@ func (p *pass) refreshEarly(r *eval.Resource) hcl.Diagnostics {
 	if p.deferrals.has(r.Provider) {
 		return nil
 	}
-	return core.Each(p.session.Parallelism, p.prior.byBlock[r.Addr], func(o *storedObject) hcl.Diagnostics {
+	return core.EachWithProvider(p.walk, p.prior.byBlock[r.Addr], p.workOfObject, func(o *storedObject) hcl.Diagnostics {
 		if !p.analysis.Selection.HasObject(o.at) {
 			return nil
 		}

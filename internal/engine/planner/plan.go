@@ -145,7 +145,7 @@ func prepare(s *core.Session, stored *state.State, req Request) (*job, hcl.Diagn
 	nothingToDestroy := req.Mode == plan.Destroy && len(start.Objects) == 0
 	for _, p := range j.program.Providers {
 		if j.analysis.Selection.Nodes[p.ID] && !nothingToDestroy {
-			s.StartProvider(p.Addr)
+			s.StartProvider(p.Addr.Provider)
 		}
 	}
 	j.providerChecks, more = validator.Static(s)

@@ -22,7 +22,7 @@ func (s *priorState) load(w *core.Walk, o *storedObject, c *core.Client) hcl.Dia
 	case o.loaded:
 		return nil
 	}
-	diags := s.session.InSlot(func() hcl.Diagnostics { return s.refresh(w, o, c) })
+	diags := s.session.InReadSlot(func() hcl.Diagnostics { return s.refresh(w, o, c) })
 	o.loaded = true
 	o.failed = diags.HasErrors()
 	return diags

@@ -2,12 +2,13 @@ package planner
 
 import (
 	"bytes"
+	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/base/addr"
-	"loam/internal/base/graph"
 	"loam/internal/engine/core"
 )
 
@@ -25,6 +26,9 @@ func planInRounds(j *job, m mode, run func(*pass) hcl.Diagnostics) (*pass, hcl.D
 		p := newPass(j, m, newPriorState(j, j.start.Clone()))
 		p.walk.Cache = cache
 		p.prior.reads = func(at addr.Object) bool { return !j.header.SkipRefresh && read[at] }
+		if round == 1 { // Which objects are read is known only after the pass.
+			p.keepProviders(slices.Collect(maps.Values(p.prior.objects)))
+		}
 		diags := run(p)
 
 		unread := slices.DeleteFunc(readSetOf(p), func(o *storedObject) bool {
@@ -51,15 +55,24 @@ func planInRounds(j *job, m mode, run func(*pass) hcl.Diagnostics) (*pass, hcl.D
 // areAsStored reads objects that a pass took as stored. Any diagnostic counts
 // as a difference, so that the next round finds it in the cache and reports it.
 func areAsStored(p *pass, objects []*storedObject) bool {
-	return graph.Each(p.session.Parallelism, objects, func(o *storedObject) bool {
+	for _, o := range objects {
+		p.session.ExpectRead(o.client.Addr.Provider)
+	}
+	var differs atomic.Bool
+	work := func(o *storedObject) core.Work { return o.client.Reading(o.at.Type) }
+	_ = core.EachWithProvider(p.walk, objects, work, func(o *storedObject) hcl.Diagnostics {
 		var found core.Object
-		diags := p.session.InSlot(func() (diags hcl.Diagnostics) {
+		diags := p.session.InReadSlot(func() (diags hcl.Diagnostics) {
 			found, diags = p.prior.read(p.walk, o)
 			return diags
 		})
 		stored := p.header.Stored.Objects[addr.Object{Instance: o.previous, Deposed: o.at.Deposed}]
-		return len(diags) == 0 && sameObject(found, o.current) && !gainsSecrets(stored, found)
+		if len(diags) > 0 || !sameObject(found, o.current) || gainsSecrets(stored, found) {
+			differs.Store(true)
+		}
+		return nil
 	})
+	return !differs.Load()
 }
 
 func sameObject(a, b core.Object) bool {

@@ -23,6 +23,7 @@ func (p *pass) planResource(r *eval.Resource) hcl.Diagnostics {
 	p.nodes[r.ID].blocks = blocks
 	if r.Addr.Mode == addr.Action { // It is planned for each of its invocations.
 		p.walk.LeaveUnknown(r)
+		p.session.KeepProvider(core.WorkOf(r).Provider)
 		return diags
 	}
 	instances := core.InstancesOf(blocks)
@@ -42,12 +43,13 @@ func (p *pass) planResource(r *eval.Resource) hcl.Diagnostics {
 	p.expectChecks(r, instances)
 	p.nodes[r.ID].hasInstances = len(selected) > 0
 
-	diags = append(diags, core.Each(p.session.Parallelism, selected, p.planInstance)...)
+	defer p.keepProviders(orphans)()
+	diags = append(diags, core.EachWithProvider(p.walk, selected, p.workOfInstance, p.planInstance)...)
 	byModule := make(map[addr.ModuleInstance]*core.Block, len(blocks))
 	for _, b := range blocks {
 		byModule[b.Scope.Addr] = b
 	}
-	diags = append(diags, core.Each(p.session.Parallelism, orphans, func(o *storedObject) hcl.Diagnostics {
+	diags = append(diags, core.EachWithProvider(p.walk, orphans, p.workOfObject, func(o *storedObject) hcl.Diagnostics {
 		return planOrphan(p, byModule[o.at.Module], o)
 	})...)
 	if diags = p.deferrals.takeFromProvider(r.Addr, diags); p.withdrawIfDeferred(r) {
@@ -102,7 +104,7 @@ func (p *pass) planInstance(declared *core.Instance) hcl.Diagnostics {
 	case addr.Managed:
 		more = planManaged(p, inst)
 	case addr.Data:
-		more = p.session.InSlot(func() hcl.Diagnostics { return p.planRead(inst) })
+		more = p.session.InDataSlot(func() hcl.Diagnostics { return p.planRead(inst) })
 	case addr.Ephemeral:
 		p.changes.addEphemeral(inst)
 		more = p.session.InSlot(func() hcl.Diagnostics { return inst.Open(p.mustWait(inst)) })

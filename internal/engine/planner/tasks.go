@@ -5,6 +5,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/graph"
+	"loam/internal/engine/core"
 	"loam/internal/lang/eval"
 )
 
@@ -15,20 +16,23 @@ type tasks struct {
 	// visit is the work of the nodes that added marks.
 	visit func(eval.Node) hcl.Diagnostics
 	added []bool
-	extra []extraTask
+	// workOf lists what the visit of a resource may ask of providers.
+	workOf func(*eval.Resource) []core.Work
+	extra  []extraTask
 }
 
 // extraTask is work on the stored objects of one resource.
 type extraTask struct {
 	verb string
 	at   addr.ConfigResource
+	work []core.Work
 	do   func() hcl.Diagnostics
 	// optional is set if what needs the task goes ahead after it fails.
 	optional bool
 }
 
-func newTasks(program *eval.Program, visit func(eval.Node) hcl.Diagnostics) *tasks {
-	t := &tasks{nodes: program.Nodes, visit: visit, added: make([]bool, len(program.Nodes))}
+func newTasks(program *eval.Program, workOf func(*eval.Resource) []core.Work, visit func(eval.Node) hcl.Diagnostics) *tasks {
+	t := &tasks{nodes: program.Nodes, workOf: workOf, visit: visit, added: make([]bool, len(program.Nodes))}
 	for range program.Nodes {
 		t.graph.Add()
 	}
@@ -56,6 +60,16 @@ func (t *tasks) Do(task int) hcl.Diagnostics {
 	default:
 		return nil
 	}
+}
+
+func (t *tasks) Work(task int) []core.Work {
+	if task >= len(t.nodes) {
+		return t.extra[task-len(t.nodes)].work
+	}
+	if r, ok := t.nodes[task].(*eval.Resource); ok && t.added[task] {
+		return t.workOf(r)
+	}
+	return nil
 }
 
 func (t *tasks) ToleratesFailure(_, failed int) bool {

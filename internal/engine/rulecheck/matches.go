@@ -17,6 +17,7 @@ import (
 
 // Matches reports the rules, and their attributes, that match nothing in the configuration or the state.
 func Matches(rules rule.Set, tree *config.Tree, p *plan.Plan) (diags hcl.Diagnostics) {
+	rules = rules.Of(rule.Protect, rule.IgnoreChanges, rule.IgnoreDrift)
 	if len(rules) == 0 {
 		return nil
 	}

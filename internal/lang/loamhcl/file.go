@@ -26,7 +26,7 @@ type File struct {
 }
 
 var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-	{Type: string(rule.Protect)}, {Type: string(rule.IgnoreChanges)}, {Type: string(rule.IgnoreDrift)},
+	{Type: string(rule.Protect)}, {Type: string(rule.IgnoreChanges)}, {Type: string(rule.IgnoreDrift)}, {Type: string(rule.Limit)},
 	{Type: rootBlock, LabelNames: []string{"name"}},
 }}
 

@@ -14,6 +14,9 @@ import (
 const invalidRule = "Invalid rule"
 
 func decodeRule(block *hcl.Block) (rule.Rule, hcl.Diagnostics) {
+	if block.Type == string(rule.Limit) {
+		return decodeLimit(block)
+	}
 	r := rule.Rule{Kind: rule.Kind(block.Type), Range: block.DefRange}
 	arguments := []hcl.AttributeSchema{{Name: "resource_type"}, {Name: "address"}}
 	if r.Kind != rule.Protect {

@@ -21,6 +21,7 @@ const (
 	Protect       Kind = "protect"
 	IgnoreChanges Kind = "ignore_changes"
 	IgnoreDrift   Kind = "ignore_drift"
+	Limit         Kind = "limit"
 )
 
 // Rule is one block. It is for the managed resources that fit both its type and its address.
@@ -30,7 +31,10 @@ type Rule struct {
 	ResourceType string
 	Address      addr.Pattern
 	Attributes   []Attribute
-	Range        hcl.Range
+	// A limit has no address, but these. Provider is a pattern like ResourceType. Reads and Changes are zero where there is no limit.
+	Provider       string
+	Reads, Changes int
+	Range          hcl.Range
 }
 
 // Attribute is one entry of a rule's attributes.
@@ -58,6 +62,19 @@ func (r Rule) Covers(at addr.Instance) bool {
 func (r Rule) CoversType(resource addr.Resource) bool {
 	matches, _ := path.Match(r.ResourceType, resource.Type) // A malformed pattern matches nothing, which is reported.
 	return matches && resource.Mode == addr.Managed
+}
+
+// Limits reports whether a limit is for a type, be that of a resource or a data source, under a provider configuration.
+// The rule may name the provider by its type or its source, with or without the alias.
+func (r Rule) Limits(config addr.ProviderConfig, typeName string) bool {
+	matches := func(pattern, name string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	}
+	p := config.Provider
+	return matches(r.ResourceType, typeName) && slices.ContainsFunc([]string{p.Type, p.Namespace + "/" + p.Type, p.String()}, func(name string) bool {
+		return matches(r.Provider, name) || config.Alias != "" && matches(r.Provider, name+"."+config.Alias)
+	})
 }
 
 // Set is rules of any kinds, in the order of their file.

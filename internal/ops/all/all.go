@@ -14,6 +14,7 @@ import (
 
 	"loam/internal/base/diag"
 	"loam/internal/base/graph"
+	"loam/internal/engine"
 	"loam/internal/ops"
 	"loam/internal/project"
 	"loam/internal/project/roots"
@@ -94,7 +95,7 @@ func (r *Run) room(megabytes []int) graph.Groups {
 	if r.Parallel > 0 {
 		return graph.Groups{Costs: slices.Repeat([]int{1}, len(megabytes)), Budget: r.Parallel, Workers: 1}
 	}
-	room := graph.Groups{Budget: min(megabytesPerCore*max(2, runtime.GOMAXPROCS(0)), maxTotalMegabytes), Workers: 1}
+	room := graph.Groups{Budget: min(megabytesPerCore*max(2, runtime.GOMAXPROCS(0)), maxTotalMegabytes, engine.ProviderMegabytes()), Workers: 1}
 	for _, size := range megabytes {
 		room.Costs = append(room.Costs, max(size, room.Budget/maxRootsAtOnce))
 	}

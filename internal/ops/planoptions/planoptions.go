@@ -99,7 +99,7 @@ func (o *Options) table() []option {
 			isSwitch: true, set: setBool(&o.AllowDeferral), values: valueIf(o.AllowDeferral, "true"),
 		},
 		{
-			name: "parallelism", usage: "Run at most `n` provider operations at once. The default is 10.",
+			name: "parallelism", usage: "Run at most `n` provider operations at once. The default is 10, and more for reads while the cloud keeps up.",
 			atApply: true, set: o.setParallelism, values: valueIf(o.Parallelism > 0, strconv.Itoa(o.Parallelism)),
 		},
 		{

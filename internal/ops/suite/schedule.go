@@ -63,7 +63,7 @@ func (f *fileRun) run(ctx context.Context) *result.File {
 		if running == 0 {
 			next = max(next, 0) // If runs need each other, the first reports the output that it lacks.
 		}
-		if next < 0 || running == f.runner.Engine.Parallelism {
+		if next < 0 || running == f.runner.Engine.Slots() {
 			b := <-ended
 			b.ended, outputs[b.block.Name] = true, b.outputs
 			running--

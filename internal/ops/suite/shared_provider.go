@@ -66,6 +66,8 @@ func (f *sharedFactory) Start(ctx context.Context) (provider.Provider, hcl.Diagn
 	return &sharedProvider{factory: f}, f.diags
 }
 
+func (f *sharedFactory) Megabytes() int { return provider.MegabytesOf(f.Factory) }
+
 // sharedProvider uses the shared process until it is configured, for which it starts its own.
 type sharedProvider struct {
 	// Provider is its own process, and serves the calls that come only after Configure.
@@ -82,6 +84,9 @@ func (b *sharedProvider) current() provider.Provider {
 }
 
 func (b *sharedProvider) Configure(ctx context.Context, config cty.Value) hcl.Diagnostics {
+	if b.owns.Load() { // The call is being repeated.
+		return b.Provider.Configure(ctx, config)
+	}
 	own, diags := b.factory.Factory.Start(ctx)
 	if diags.HasErrors() {
 		return diags

@@ -75,7 +75,7 @@ func (r *Runner) runSideBySide(ctx context.Context, files []*fileRun, report fun
 	}
 	go func() {
 		var group errgroup.Group
-		group.SetLimit(min(r.Engine.Parallelism, runtime.GOMAXPROCS(0)))
+		group.SetLimit(min(r.Engine.Slots(), runtime.GOMAXPROCS(0)))
 		for i, f := range files {
 			group.Go(func() error {
 				outcomes[i] <- f.runInBestDialect(ctx)

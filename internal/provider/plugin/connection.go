@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -22,6 +23,7 @@ import (
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
 	"loam/internal/base/environ"
+	"loam/internal/base/machine"
 	"loam/internal/base/timing"
 	"loam/internal/provider"
 	"loam/internal/provider/plugin/wire"
@@ -79,6 +81,7 @@ func (c *connection) dial(ctx context.Context, at endpoint) error {
 			return socket, nil
 		}),
 		grpc.WithTransportCredentials(at.security), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: startTimeout}),
 		grpc.WithInitialWindowSize(window), grpc.WithInitialConnWindowSize(window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
@@ -197,12 +200,20 @@ func (c *connection) explain(ctx context.Context, method string, err error) hcl.
 	case ctx.Err() != nil || c.killed.Load():
 		return diag.Errorf(diag.Nowhere, "Provider call interrupted", "The %s call to the provider %s was cut short.", method, c.addr.Short())
 	case status.Code(err) == codes.Unavailable && c.process != nil && c.process.exitsWithin(exitGrace):
-		return diag.Errorf(diag.Nowhere, "Provider crashed",
+		return diag.Errorf(diag.Nowhere, provider.Crashed,
 			"The provider %s ended with %s and did not answer the %s call. Unless something killed it, report this to its maintainers.%s",
 			c.addr.Short(), c.process.cmd.ProcessState, method, c.output.lastOutput())
 	default:
 		return diag.Errorf(diag.Nowhere, "Provider call failed", "The %s call to the provider %s failed: %s", method, c.addr.Short(), status.Convert(err).Message())
 	}
+}
+
+// CPUTime implements provider.Measured.
+func (c *connection) CPUTime() time.Duration {
+	if c.process == nil {
+		return 0
+	}
+	return machine.CPUTime(c.process.cmd.Process.Pid)
 }
 
 // gone reports whether the process is known to have ended.

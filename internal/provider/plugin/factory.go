@@ -3,6 +3,7 @@ package plugin
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -47,7 +48,12 @@ func (p *Packages) New(env environ.Env, pkg Package) provider.Factory {
 		known = first.(*knowledge)
 	}
 	running := &known.running
-	return &factory{addr: pkg.Addr, cache: cache, knowledge: known, connect: func(ctx context.Context) (*connection, error) {
+	return &factory{addr: pkg.Addr, megabytes: megabytesOf(pkg), cache: cache, knowledge: known, connect: func(ctx context.Context) (*connection, error) {
+		starting <- struct{}{}
+		defer func() { <-starting }()
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		c, err := launch(ctx, env, pkg, tuning(env, pkg, int(running.Add(1))))
 		if err != nil {
 			running.Add(-1)
@@ -59,14 +65,29 @@ func (p *Packages) New(env environ.Env, pkg Package) provider.Factory {
 }
 
 type factory struct {
-	addr    addr.Provider
-	cache   cacheFile
-	connect func(context.Context) (*connection, error)
+	addr      addr.Provider
+	megabytes int
+	cache     cacheFile
+	connect   func(context.Context) (*connection, error)
 
 	*knowledge
 	// spare is the connection that fetched the schema, until a Start takes it. It is guarded by mu too.
 	spare *connection
 }
+
+// megabytesOf estimates the memory that a process of a package takes.
+func megabytesOf(pkg Package) int {
+	// A process was measured to take about this much, and this share of its program's size.
+	const least, share = 16, 5
+	info, err := os.Stat(pkg.Executable)
+	if err != nil {
+		return least
+	}
+	return least + int(info.Size()>>20)/share
+}
+
+// Megabytes is zero for a provider that somebody else started.
+func (f *factory) Megabytes() int { return f.megabytes }
 
 func (f *factory) Schema(ctx context.Context) (*schema.Provider, hcl.Diagnostics) {
 	f.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,7 +25,11 @@ import (
 	"loam/internal/base/environ"
 )
 
-const startTimeout = time.Minute
+// startTimeout is long, since a slow start on a busy machine is no failure. It only ends the wait for a program that hangs.
+const startTimeout = 15 * time.Minute
+
+// starting holds a token for each provider that is starting. That keeps a core busy, so more at once would only take more memory.
+var starting = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 
 // endpoint is where a provider listens.
 type endpoint struct {

@@ -33,6 +33,13 @@ func (h *human) Timings(r *timing.Report, traceFile string) {
 	for _, phase := range r.Phases {
 		row(phase.Took, phase.Name)
 	}
+	if len(r.Paces) > 0 {
+		heading("Pace of reads:")
+	}
+	for _, pace := range r.Paces {
+		fmt.Fprintf(&b, "%10d  at once for %s (reads: %d, repeated calls: %d, limit at the end: %d)\n",
+			pace.Peak, term.CleanLine(pace.Provider), pace.Reads, pace.Repeats, pace.Limit)
+	}
 	heading("Slowest calls:")
 	for _, call := range r.Slowest {
 		row(call.Took, string(call.Owner)+": "+call.Title())
@@ -61,12 +68,13 @@ func longestSteps(path []timing.Span) []timing.Span {
 func seconds(d time.Duration) string { return fmt.Sprintf("%.3fs", d.Seconds()) }
 
 type jsonTimings struct {
-	Total     float64     `json:"total_seconds"`
-	Shares    []jsonShare `json:"shares"`
-	Phases    []jsonSpan  `json:"phases"`
-	Slowest   []jsonSpan  `json:"slowest_calls"`
-	Path      []jsonSpan  `json:"critical_path"`
-	TraceFile string      `json:"trace_file,omitempty"`
+	Total     float64       `json:"total_seconds"`
+	Shares    []jsonShare   `json:"shares"`
+	Phases    []jsonSpan    `json:"phases"`
+	Slowest   []jsonSpan    `json:"slowest_calls"`
+	Path      []jsonSpan    `json:"critical_path"`
+	Paces     []timing.Pace `json:"read_pace,omitempty"`
+	TraceFile string        `json:"trace_file,omitempty"`
 }
 
 type jsonShare struct {
@@ -86,7 +94,8 @@ type jsonSpan struct {
 
 func (j *jsonView) Timings(r *timing.Report, traceFile string) {
 	timings := &jsonTimings{
-		Total: r.Total.Seconds(), Phases: jsonSpans(r.Phases), Slowest: jsonSpans(r.Slowest), Path: jsonSpans(r.Path), TraceFile: traceFile,
+		Total: r.Total.Seconds(), Phases: jsonSpans(r.Phases), Slowest: jsonSpans(r.Slowest), Path: jsonSpans(r.Path), Paces: r.Paces,
+		TraceFile: traceFile,
 	}
 	for _, share := range r.Shares {
 		timings.Shares = append(timings.Shares, jsonShare{share.Owner, share.Calls, share.Busy.Seconds(), share.Sum.Seconds()})
@@ -103,7 +112,7 @@ func (t *jsonTimings) report() *timing.Report {
 		}
 		return read
 	}
-	r := &timing.Report{Total: duration(t.Total), Phases: spans(t.Phases), Slowest: spans(t.Slowest), Path: spans(t.Path)}
+	r := &timing.Report{Total: duration(t.Total), Phases: spans(t.Phases), Slowest: spans(t.Slowest), Path: spans(t.Path), Paces: t.Paces}
 	for _, share := range t.Shares {
 		r.Shares = append(r.Shares, timing.Share{Owner: share.Owner, Calls: share.Calls, Busy: duration(share.Busy), Sum: duration(share.Sum)})
 	}
