@@ -106,7 +106,7 @@ func newEngine(ctx context.Context, proj *project.Project, loaded project.Config
 		Workspace:   workspace,
 		Cwd:         proj.Cwd,
 		Parallelism: options.parallelism,
-		Raised:      &proj.Shared.PaceRaised,
+		Pace:        &proj.Shared.Pace,
 		Events:      options.events,
 		Secrets:     secret.Registry{Known: &proj.Shared.KnownSecrets, Copied: &proj.CopiedSecrets},
 	}, diags

@@ -9,12 +9,12 @@ package project
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/base/diag"
 	"loam/internal/base/environ"
+	"loam/internal/base/pace"
 	"loam/internal/lang/cliconfig"
 	"loam/internal/lang/config"
 	"loam/internal/project/backendsetup"
@@ -77,8 +77,7 @@ type Shared struct {
 	// KnownSecrets collects what diagnostics and the log must hide.
 	KnownSecrets secret.Known
 	Plugins      plugin.Packages
-	// PaceRaised is set once the reads of any project have gone above the base limit.
-	PaceRaised atomic.Bool
+	Pace         pace.Shared
 	// Downloads is nil for a project on its own.
 	Downloads *providers.Downloads
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -92,10 +91,12 @@ type run struct {
 }
 
 func newRun() *run {
-	return &run{pacer: New(new(atomic.Bool)), began: time.Now(), outcomes: map[Outcome]int{}, took: map[*Lane]time.Duration{}}
+	return &run{pacer: New(new(Shared)), began: time.Now(), outcomes: map[Outcome]int{}, took: map[*Lane]time.Duration{}}
 }
 
-func (r *run) lane(provider string) *Lane { return r.pacer.NewLane(provider, func() bool { return false }) }
+func (r *run) lane(provider string) *Lane {
+	return r.pacer.NewLane(provider, func() bool { return false })
+}
 
 // read starts to read some objects of a provider in a new lane.
 func (r *run) read(ctx context.Context, provider string, c *cloud, objects int) *Lane {

@@ -42,10 +42,17 @@ type Call struct {
 	Probe func() Outcome
 }
 
+// Shared joins the pacers whose calls may reach one cloud at the same time. Its zero value is ready for use.
+type Shared struct {
+	// raised is set once any of them has had more than Base calls under way.
+	raised atomic.Bool
+	// doubts counts the calls that are being repeated by pacers which have a probe.
+	doubts atomic.Int64
+}
+
 // Pacer paces the calls of one plan. It and its lanes are safe for concurrent use.
 type Pacer struct {
-	// raised is set once more than Base calls were under way at once.
-	raised *atomic.Bool
+	shared *Shared
 	// trial holds a token while a call is on trial.
 	trial chan struct{}
 
@@ -64,13 +71,13 @@ type Pacer struct {
 	gaveUp bool
 }
 
-// New returns a pacer. Those whose calls may reach one cloud at the same time share raised.
-func New(raised *atomic.Bool) *Pacer {
-	return &Pacer{raised: raised, trial: make(chan struct{}, 1), groups: map[string]*group{}}
+// New returns a pacer.
+func New(shared *Shared) *Pacer {
+	return &Pacer{shared: shared, trial: make(chan struct{}, 1), groups: map[string]*group{}}
 }
 
 // Raised reports whether more calls than Base have ever been under way at once.
-func (p *Pacer) Raised() bool { return p.raised.Load() }
+func (p *Pacer) Raised() bool { return p.shared.raised.Load() }
 
 // group is the lanes of one provider, which may share a cloud's allowance.
 type group struct {

@@ -224,3 +224,18 @@ func TestAProviderThatIsShortOfCPUGetsNoMoreCalls(t *testing.T) {
 		}
 	})
 }
+
+func TestAPenaltyFailsNoPlanThatBeginsDuringIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &cloud{latency: latency, bucket: rate.NewLimiter(100, 100), penalty: 30 * time.Second}
+		first, second := newRun(), newRun()
+		second.pacer = New(first.pacer.shared)
+		first.read(t.Context(), "p", c, objects)
+		time.Sleep(10 * time.Second)
+		second.read(t.Context(), "p", c, 20)
+		first.wait()
+		if second.wait(); first.outcomes[Good] != objects || second.outcomes[Good] != 20 {
+			t.Errorf("the outcomes are %v and %v", first.outcomes, second.outcomes)
+		}
+	})
+}

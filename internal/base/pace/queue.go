@@ -20,6 +20,8 @@ type ticket struct {
 	// These are set when it has ended. Doubted says that its outcome does not count yet.
 	outcome Outcome
 	doubted bool
+	// shared is set if the doubt is counted in Shared.doubts.
+	shared bool
 }
 
 // run waits for a place, and makes the call unless ctx is cancelled by then.
@@ -88,7 +90,7 @@ func (p *Pacer) admit(g *group) {
 			g.lastRaised = t.number
 		}
 		if p.running > Base {
-			p.raised.Store(true)
+			p.shared.raised.Store(true)
 		}
 		close(t.admitted)
 	}

@@ -26,6 +26,9 @@ func (l *Lane) judge(t *ticket, took time.Duration) {
 		p.trials++
 	case t.doubted:
 		g.repeating++
+		if t.shared = p.probe != nil; t.shared {
+			p.shared.doubts.Add(1)
+		}
 		if t.outcome == Failed {
 			g.limit = 1
 		}
@@ -71,6 +74,9 @@ func (l *Lane) repeat(ctx context.Context, first *ticket) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l.group.repeating--
+	if first.shared {
+		p.shared.doubts.Add(-1)
+	}
 	if again.doubted {
 		p.trials--
 	}
@@ -131,7 +137,7 @@ func (l *Lane) hear(t *ticket) bool {
 				return outcome == Good || outcome == Broken || outcome == Warned && (t.outcome != Warned || t.kind.probe == nil)
 			}
 		}
-		return true
+		return l.pacer.shared.doubts.Load() == 0 // Without a probe, trust those who have one.
 	}
 	if !healthy() {
 		return false

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -74,7 +73,7 @@ func NewSession(ctx context.Context, setup Setup) *Session {
 	s.dataSlots, s.readSlots = s.slots, s.slots
 	maxActive := s.Parallelism
 	if paced {
-		s.pacer = pace.New(cmp.Or(setup.Raised, new(atomic.Bool)))
+		s.pacer = pace.New(cmp.Or(setup.Pace, new(pace.Shared)))
 		s.dataSlots, s.readSlots, maxActive = make(slots, s.Parallelism), nil, math.MaxInt
 	}
 	s.processes = processes.New(ctx, processes.Options{

@@ -6,8 +6,6 @@
 package core
 
 import (
-	"sync/atomic"
-
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
@@ -42,8 +40,8 @@ type Setup struct {
 	Cwd string
 	// Parallelism bounds all provider operations together. At zero that is DefaultParallelism, but reads of stored objects find their own pace.
 	Parallelism int
-	// Raised, unless it is nil, is shared with the sessions that may call the same cloud at the same time. See pace.New.
-	Raised *atomic.Bool
+	// Pace, unless it is nil, is shared with the sessions that may call the same cloud at the same time.
+	Pace *pace.Shared
 	// Applies is set for an apply, in which no call is paced.
 	Applies bool
 	// Megabytes bounds the memory of the providers' processes. At zero, that is ProviderMegabytes.

@@ -8,7 +8,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -53,6 +56,21 @@ func appendLine(file string, words ...string) {
 
 // storedNames are the attributes that the cloud keeps.
 var storedNames = []string{"name", "value", "secret", "tags", "size", "parent", "region", "revision"}
+
+// reading counts this process's reads that are under way.
+var reading atomic.Int64
+
+// awaitRead waits for $SIM_READ_MS milliseconds. It refuses a read while $SIM_READ_LIMIT others are under way.
+func awaitRead() error {
+	milliseconds, _ := strconv.Atoi(os.Getenv("SIM_READ_MS"))
+	limit, _ := strconv.Atoi(os.Getenv("SIM_READ_LIMIT"))
+	defer reading.Add(-1)
+	if reading.Add(1) > int64(limit) && limit > 0 {
+		return errors.New("too many reads at once")
+	}
+	time.Sleep(time.Duration(milliseconds) * time.Millisecond)
+	return nil
+}
 
 // fetch returns nil for an object that does not exist.
 func fetch(id string) fields {

@@ -90,6 +90,9 @@ func (*server) ReadResource(_ context.Context, req *pb.ReadResourceRequest) (*pb
 		return &pb.ReadResourceResponse{NewState: req.CurrentState, Deferred: &pb.Deferred{Reason: pb.DeferredReasonAbsentPrereq}}, nil
 	}
 	appendLine("calls", "read", object.text("id"))
+	if err := awaitRead(); err != nil {
+		return &pb.ReadResourceResponse{NewState: req.CurrentState, Diagnostics: failure(err)}, nil
+	}
 	live := fetch(object.text("id"))
 	maps.Copy(object, live)
 	if live == nil {
