@@ -129,6 +129,8 @@ type Lane struct {
 	shortOfCPU func() bool
 
 	window
+	// reading counts the reads among the calls that are running.
+	reading int
 	// reads and others hold the calls that wait for a place.
 	reads, others []*ticket
 	kinds         map[string]*kind
@@ -150,7 +152,7 @@ type kind struct {
 type Stats struct {
 	// Reads counts the reads that were asked for, and Repeats the calls beyond those asked for.
 	Reads, Repeats int
-	// Peak is the most calls that were under way at once, and Limit the present limit.
+	// Peak is the most reads that were under way at once, and Limit the present limit.
 	Peak, Limit int
 }
 

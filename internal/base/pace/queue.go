@@ -40,6 +40,9 @@ func (l *Lane) run(ctx context.Context, t *ticket) bool {
 	if !cancelled {
 		l.judge(t, took)
 	}
+	if t.Probe != nil {
+		l.reading--
+	}
 	l.running--
 	l.group.running--
 	if p.running--; p.running == 0 && p.drained != nil {
@@ -85,7 +88,10 @@ func (p *Pacer) admit(g *group) {
 		p.running++
 		p.started++
 		t.number, t.laneLevel, t.groupLevel = p.started, l.running, g.running
-		l.stats.Peak = max(l.stats.Peak, l.running)
+		if t.Probe != nil {
+			l.reading++
+			l.stats.Peak = max(l.stats.Peak, l.reading)
+		}
 		if g.running > Base {
 			g.lastRaised = t.number
 		}

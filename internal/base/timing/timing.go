@@ -99,7 +99,7 @@ type Pace struct {
 	// Repeats counts the calls that were made again, or to see whether the cloud had recovered.
 	Reads   int `json:"reads"`
 	Repeats int `json:"repeats"`
-	// Peak is the most calls that were under way at once, and Limit the limit at the end.
+	// Peak is the most reads that were under way at once, and Limit the limit at the end.
 	Peak  int `json:"peak"`
 	Limit int `json:"limit"`
 }
