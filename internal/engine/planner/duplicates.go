@@ -116,7 +116,9 @@ func checkStoredDuplicates(all []existingObject) (diags hcl.Diagnostics) {
 		provider               addr.ProviderInstance
 		typeName, id, required string
 	}
-	keyOf := func(c existingObject) key { return key{c.client.Addr, c.at.Type, c.record.ID(), c.record.RequiredValues()} }
+	keyOf := func(c existingObject) key {
+		return key{c.client.Addr, c.at.Type, c.record.ID(), c.record.RequiredValues()}
+	}
 	destroyed, ids := map[key]existingObject{}, map[string]bool{}
 	for _, c := range all {
 		if c.destroyed() && c.imported == nil {

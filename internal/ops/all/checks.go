@@ -11,8 +11,8 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
-	"loam/internal/engine/crossroot"
 	"loam/internal/engine/analysis"
+	"loam/internal/engine/crossroot"
 	"loam/internal/engine/planeval"
 	"loam/internal/engine/twins"
 	"loam/internal/lang/eval"
