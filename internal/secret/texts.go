@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/pathtree"
 	"loam/internal/model/schema"
 )
@@ -40,13 +41,13 @@ func asDecodedJSON(v cty.Value) any {
 	}
 	if v.Type().IsObjectType() || v.Type().IsMapType() {
 		fields := map[string]any{}
-		for key, element := range v.Elements() {
+		for key, element := range fastcty.Elements(v) {
 			fields[key.AsString()] = asDecodedJSON(element)
 		}
 		return fields
 	}
 	var items []any
-	for _, element := range v.Elements() {
+	for _, element := range fastcty.Elements(v) {
 		items = append(items, asDecodedJSON(element))
 	}
 	return items

@@ -12,7 +12,7 @@ import (
 // Convert returns what convert.Convert does, but turns tuples and objects into
 // lists, sets and maps in linear time, at any depth. It refuses a string that would become a number past the limit.
 func Convert(v cty.Value, ty cty.Type) (cty.Value, error) {
-	if ty == cty.DynamicPseudoType || v.Type().Equals(ty.WithoutOptionalAttributesDeep()) {
+	if ty == cty.DynamicPseudoType || SameType(v.Type(), ty.WithoutOptionalAttributesDeep()) {
 		return v, nil
 	}
 	if err := checkNumerals(v, ty); err != nil {
@@ -156,7 +156,7 @@ func collect(like cty.Type, keys, elements []cty.Value) cty.Value {
 		for i, element := range elements {
 			elements[i] = plainNull(element)
 		}
-		return cty.SetVal(elements)
+		return SetVal(elements)
 	}
 	return cty.MapVal(byKey(keys, elements))
 }

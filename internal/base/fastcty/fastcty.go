@@ -1,4 +1,4 @@
-// Package fastcty converts, unifies and decodes values with the results of cty, but in linear time.
+// Package fastcty converts, unifies, walks, encodes and decodes values with the results of cty, but in linear time.
 // Its fast paths cover only cases that succeed, and leave errors and doubtful cases to cty.
 package fastcty
 

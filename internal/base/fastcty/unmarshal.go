@@ -48,13 +48,8 @@ func readValue(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
 func readSequence(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
 	var elements []cty.Value
 	for in.PeekKind() != ']' {
-		var member cty.Type
-		switch {
-		case ty.IsCollectionType():
-			member = ty.ElementType()
-		case len(elements) < ty.Length():
-			member = ty.TupleElementType(len(elements))
-		default:
+		member := memberType(ty, "", len(elements))
+		if member == cty.NilType {
 			return cty.NilVal, false
 		}
 		element, ok := readValue(in, member)
@@ -63,16 +58,21 @@ func readSequence(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
 		}
 		elements = append(elements, element)
 	}
-	_, err := in.ReadToken()
-	switch {
-	case err != nil || ty.IsTupleType() && len(elements) < ty.Length():
+	if _, err := in.ReadToken(); err != nil || ty.IsTupleType() && len(elements) < ty.Length() {
 		return cty.NilVal, false
-	case !ty.IsSetType():
-		return SequenceLike(ty, elements), true
-	case len(elements) == 0:
-		return cty.SetValEmpty(ty.ElementType()), true
 	}
-	return cty.SetVal(elements), true
+	return sequenceOf(ty, elements), true
+}
+
+// sequenceOf builds a list, set or tuple of the same kind as ty.
+func sequenceOf(ty cty.Type, elements []cty.Value) cty.Value {
+	switch {
+	case !ty.IsSetType():
+		return SequenceLike(ty, elements)
+	case len(elements) == 0:
+		return cty.SetValEmpty(ty.ElementType())
+	}
+	return SetVal(elements)
 }
 
 func readEntries(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
@@ -83,7 +83,8 @@ func readEntries(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
 			return cty.NilVal, false
 		}
 		name := token.String()
-		member, ok := entryType(ty, name)
+		member := memberType(ty, name, 0)
+		ok := member != cty.NilType
 		if ok {
 			entries[name], ok = readValue(in, member)
 		}
@@ -91,29 +92,28 @@ func readEntries(in *jsontext.Decoder, ty cty.Type) (cty.Value, bool) {
 			return cty.NilVal, false
 		}
 	}
-	_, err := in.ReadToken()
-	switch {
-	case err != nil:
+	if _, err := in.ReadToken(); err != nil {
 		return cty.NilVal, false
-	case ty.IsMapType() && len(entries) == 0:
-		return cty.MapValEmpty(ty.ElementType()), true
-	case ty.IsMapType():
-		return cty.MapVal(entries), true
 	}
-	for name, member := range ty.AttributeTypes() {
-		if _, given := entries[name]; !given {
-			entries[name] = cty.NullVal(member)
+	if ty.IsObjectType() {
+		for name, member := range ty.AttributeTypes() {
+			if _, given := entries[name]; !given {
+				entries[name] = cty.NullVal(member)
+			}
 		}
 	}
-	return cty.ObjectVal(entries), true
+	return entriesOf(ty, entries), true
 }
 
-func entryType(ty cty.Type, name string) (cty.Type, bool) {
-	if ty.IsMapType() {
-		return ty.ElementType(), true
+// entriesOf builds a map or object of the same kind as ty.
+func entriesOf(ty cty.Type, entries map[string]cty.Value) cty.Value {
+	switch {
+	case ty.IsObjectType():
+		return cty.ObjectVal(entries)
+	case len(entries) == 0:
+		return cty.MapValEmpty(ty.ElementType())
 	}
-	member, ok := ty.AttributeTypes()[name]
-	return member, ok
+	return cty.MapVal(entries)
 }
 
 // readDynamic reads a value that has its type beside it.

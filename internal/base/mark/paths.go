@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
 )
 
 // At marks the parts of v at paths. A path that v lacks is passed over.
@@ -46,14 +48,14 @@ func (m Mark) within(v cty.Value, below map[string][]cty.Path) cty.Value {
 		return build(entries)
 	}
 	var elements []cty.Value
-	for key, element := range v.Elements() {
+	for key, element := range fastcty.Elements(v) {
 		elements = append(elements, m.At(element, below[indexKey(key)]))
 	}
 	switch {
 	case ty.IsListType():
 		return cty.ListVal(elements)
 	case ty.IsSetType():
-		return cty.SetVal(elements)
+		return fastcty.SetVal(elements)
 	default:
 		return cty.TupleVal(elements)
 	}

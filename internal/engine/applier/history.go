@@ -9,6 +9,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/environ"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/analysis"
 	"loam/internal/engine/fingerprint"
 	"loam/internal/model/plan"
@@ -46,7 +47,7 @@ func newHistory(p *plan.Plan, selection analysis.Selection, env environ.Env) his
 		}
 	}
 	for _, change := range p.Outputs {
-		if !change.After.IsWhollyKnown() {
+		if !fastcty.IsWhollyKnown(change.After) {
 			h.unknownOutputs[change.Name] = true
 		} else if !change.After.IsNull() {
 			first.Outputs = append(first.Outputs, change.Name)

@@ -7,6 +7,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/core"
 	"loam/internal/lang/eval"
 	"loam/internal/model/plan"
@@ -110,7 +111,7 @@ func (a *applier) read(inst *core.Instance) hcl.Diagnostics {
 	if diags.HasErrors() {
 		return diags
 	}
-	if !config.IsWhollyKnown() {
+	if !fastcty.IsWhollyKnown(config.Value) {
 		return append(diags, stillUnknown(inst)...)
 	}
 	result, record, more := inst.ReadData(config)

@@ -11,6 +11,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/core"
 	"loam/internal/model/attrpath"
 	"loam/internal/model/schema"
@@ -98,7 +99,7 @@ func (a *applier) baselineOf(p *parent, record *state.Object) (state.Baseline, e
 	maps.Copy(baseline, record.Baseline)
 	for name, value := range p.changedAttributes(record.Baseline, last.Value, after.Value) {
 		secret := p.secret || baseline[name].Digest != "" || len(record.Secrets) > 0 ||
-			stored.GetAttr(name).ContainsMarked() || marked.GetAttr(name).ContainsMarked()
+			fastcty.ContainsMarked(stored.GetAttr(name)) || fastcty.ContainsMarked(marked.GetAttr(name))
 		if attrpath.EquivalentAt(value, stored.GetAttr(name), nil) {
 			delete(baseline, name)
 		} else if baseline[name], err = state.NewSideEffect(value, p.shape.Type().AttributeType(name), secret); err != nil {
@@ -150,7 +151,7 @@ func setElements(v cty.Value) (n int) {
 	case v.Type().IsSetType():
 		return v.LengthInt()
 	}
-	for _, element := range v.Elements() {
+	for _, element := range fastcty.Elements(v) {
 		n += setElements(element)
 	}
 	return n

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/core"
 	"loam/internal/lang/eval"
 	"loam/internal/model/event"
@@ -102,7 +103,7 @@ func (w *write) replan() (diags hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return diags
 	}
-	if !w.config.IsWhollyKnown() {
+	if !fastcty.IsWhollyKnown(w.config.Value) {
 		return append(diags, stillUnknown(inst)...)
 	}
 	w.proposal, diags = inst.Propose(w.prior, w.config)
@@ -150,7 +151,7 @@ func (w *write) callProvider() hcl.Diagnostics {
 // accept takes what the provider returned as the object, even beside errors, and checks it.
 func (w *write) accept(result provider.Result, failed bool) hcl.Diagnostics {
 	var problems []error
-	if !result.Value.IsWhollyKnown() {
+	if !fastcty.IsWhollyKnown(result.Value) {
 		result.Value = cty.UnknownAsNull(result.Value)
 		problems = append(problems, errors.New("its result still holds unknown values, which are stored as null"))
 	}

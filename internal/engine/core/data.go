@@ -9,6 +9,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/lang/eval"
 	"loam/internal/model/event"
@@ -36,7 +37,7 @@ func (inst *Instance) ReadData(config plan.Value) (Object, *state.Object, hcl.Di
 	}
 	diags = inst.Locate(diags)
 	result := read.object
-	if !diags.HasErrors() && !result.Value.IsWhollyKnown() {
+	if !diags.HasErrors() && !fastcty.IsWhollyKnown(result.Value) {
 		inst.SensitiveOutputs = read.hidden
 		return result, nil, diags
 	}
@@ -61,7 +62,7 @@ func (inst *Instance) fetchData(config plan.Value) (dataRead, hcl.Diagnostics) {
 	value, diags := inst.Client.ReadData(provider.WithSubject(s.ctx, inst.At), inst.Addr.Type, config.Value, inst.Meta)
 	// The built-in provider may give the planned outputs of another root module.
 	mayBeUnknown := inst.Client.Addr.Provider == addr.Builtin && inst.Block.walk.Table.Phase == eval.Planning
-	if !diags.HasErrors() && (value.IsNull() || !value.IsWhollyKnown() && !mayBeUnknown) {
+	if !diags.HasErrors() && (value.IsNull() || !fastcty.IsWhollyKnown(value) && !mayBeUnknown) {
 		diags = append(diags, ProviderFault(inst.Client, "Provider produced invalid object", inst.At.Current(),
 			errors.New("what it read is null or holds unknown values"))...)
 	}

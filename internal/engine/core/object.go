@@ -5,10 +5,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/lang/eval"
 	"loam/internal/model/plan"
@@ -88,13 +88,13 @@ func (o Object) Encode(at addr.Object, shape *schema.Resource, base state.Object
 	record.SchemaVersion, record.Sensitive, record.Private = shape.Version, o.Sensitive, o.Private
 	record.Flat, record.Identity, record.IdentityVersion = nil, nil, 0
 	var err error
-	record.Attributes, err = ctyjson.Marshal(shape.WithoutWriteOnly(o.Value), shape.Type())
+	record.Attributes, err = fastcty.Marshal(shape.WithoutWriteOnly(o.Value), shape.Type())
 	if err != nil {
 		return failed("attributes", err)
 	}
 	if shape.Identity != nil && o.Identity != cty.NilVal && !o.Identity.IsNull() {
 		record.IdentityVersion = shape.IdentityVersion
-		record.Identity, err = ctyjson.Marshal(cty.UnknownAsNull(o.Identity), shape.Identity.Type())
+		record.Identity, err = fastcty.Marshal(cty.UnknownAsNull(o.Identity), shape.Identity.Type())
 		if err != nil {
 			return failed("identity", err)
 		}

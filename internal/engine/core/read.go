@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/model/schema"
 )
 
@@ -14,7 +15,7 @@ import (
 func (s *Session) Read(c *Client, at addr.Object, shape *schema.Resource, last Object, meta cty.Value) (Object, hcl.Diagnostics) {
 	defer s.Limit(c.Reading(at.Type))()
 	found, diags := c.Read(s.CallContext(at.Instance), last.Object, meta)
-	if !diags.HasErrors() && !found.Value.IsWhollyKnown() {
+	if !diags.HasErrors() && !fastcty.IsWhollyKnown(found.Value) {
 		diags = append(diags, ProviderFault(c, "Provider produced invalid object", at, errors.New("what it read holds unknown values"))...)
 	}
 	if diags.HasErrors() {

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/core"
 	"loam/internal/lang/ast"
 	"loam/internal/lang/eval"
@@ -178,12 +179,7 @@ func storedTexts(p *plan.Plan) map[string]bool {
 			continue
 		}
 		sampled[change.Addr.Type]++
-		_ = cty.Walk(change.After.Marked(), func(_ cty.Path, part cty.Value) (bool, error) {
-			if !part.IsMarked() && part.IsKnown() && !part.IsNull() && part.Type() == cty.String {
-				texts[part.AsString()] = true
-			}
-			return !part.IsMarked(), nil
-		})
+		addUnmarkedTexts(texts, change.After.Marked())
 	}
 	return texts
 }
@@ -200,6 +196,18 @@ func SaysWhere(settings *schema.Block, name string) bool {
 		t = t.ElementType()
 	}
 	return namesLocation(name) || t.IsObjectType() && slices.ContainsFunc(slices.Collect(maps.Keys(t.AttributeTypes())), namesLocation)
+}
+
+func addUnmarkedTexts(texts map[string]bool, v cty.Value) {
+	switch {
+	case v.IsMarked() || !fastcty.IsPresent(v):
+	case v.Type() == cty.String:
+		texts[v.AsString()] = true
+	case v.CanIterateElements():
+		for _, element := range fastcty.Elements(v) {
+			addUnmarkedTexts(texts, element)
+		}
+	}
 }
 
 // isPublicSetting reports whether no part of a provider's setting can be a credential. Each text in it must say where

@@ -23,7 +23,7 @@ func (o *outline) addValue(v cty.Value) (public bool) {
 		return false
 	}
 	o.form = append(o.form, '[')
-	for key, element := range v.Elements() {
+	for key, element := range fastcty.Elements(v) {
 		if fastcty.IsMapLike(v.Type()) {
 			if !element.IsNull() && isSecretName(key.AsString()) {
 				return false

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/core"
 	"loam/internal/model/event"
 	"loam/internal/model/schema"
@@ -106,7 +107,7 @@ func (s *priorState) upgrade(o *storedObject, c *core.Client, shape *schema.Reso
 	if diags.HasErrors() {
 		return core.Object{}, diags
 	}
-	if !upgraded.Value.IsWhollyKnown() || upgraded.Value.IsNull() {
+	if !fastcty.IsWhollyKnown(upgraded.Value) || upgraded.Value.IsNull() {
 		return core.Object{}, core.ProviderFault(c, "Provider produced invalid object", o.at, errors.New("the upgraded object is null or holds unknown values"))
 	}
 	upgraded.Value = shape.Normalize(upgraded.Value)

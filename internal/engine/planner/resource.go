@@ -7,6 +7,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/engine/core"
 	"loam/internal/lang/eval"
@@ -132,7 +133,7 @@ func (p *pass) planRead(inst *core.Instance) hcl.Diagnostics {
 	var result core.Object
 	var record *state.Object
 	switch {
-	case !config.IsWhollyKnown():
+	case !fastcty.IsWhollyKnown(config.Value):
 		result, change.Reason = inst.Pending(config), plan.ReadConfigUnknown
 	case p.mustWait(inst):
 		result, change.Reason = inst.Pending(config), plan.ReadDependencyPending

@@ -4,6 +4,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/planeval"
 	"loam/internal/lang/eval"
 	"loam/internal/model/attrpath"
@@ -43,7 +44,7 @@ func storedReads(p *plan.Plan) *matcher {
 	for _, at := range p.Stored.Addresses() {
 		stored := p.Stored.Objects[at]
 		if shape := p.Schemas.Resource(stored.Provider.Provider, at.Resource); at.Mode == addr.Data && shape != nil {
-			if v := attrpath.Unmarked(stored.Value(shape)); v.IsWhollyKnown() && !v.IsNull() {
+			if v := attrpath.Unmarked(stored.Value(shape)); fastcty.IsWhollyKnown(v) && !v.IsNull() {
 				m.add(&plan.Change{Addr: at, Provider: stored.Provider, Before: plan.Value{Value: v}})
 			}
 		}
@@ -126,9 +127,9 @@ func (f *follower) candidates(o *planeval.Object) []*candidate {
 	}
 	for name, argument := range arguments {
 		switch {
-		case !argument.IsWhollyKnown():
+		case !fastcty.IsWhollyKnown(argument):
 			return nil
-		case planned[name].IsWhollyKnown(): // It has the provider's defaults too, so the configuration adds nothing.
+		case fastcty.IsWhollyKnown(planned[name]): // It has the provider's defaults too, so the configuration adds nothing.
 			references[name] = cty.DynamicVal
 		case shape.HasLegacyID():
 			references[name] = withRoomForDefaults(references[name], shape.Blocks[name])

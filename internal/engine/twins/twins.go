@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/planeval"
 	"loam/internal/lang/eval"
 	"loam/internal/model/plan"
@@ -55,7 +56,7 @@ func Find(destroying, creating []*plan.Change, schemas schema.Set) Result {
 // argumentsAreKnown reports whether a planned object is known in each of its own attributes that only a configuration can set.
 func argumentsAreKnown(shape *schema.Block, planned cty.Value) bool {
 	for name, attribute := range shape.Attributes {
-		if !attribute.Computed && attribute.Nested == nil && !planned.GetAttr(name).IsWhollyKnown() {
+		if !attribute.Computed && attribute.Nested == nil && !fastcty.IsWhollyKnown(planned.GetAttr(name)) {
 			return false
 		}
 	}

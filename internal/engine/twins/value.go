@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/model/schema"
 )
 
@@ -90,7 +91,7 @@ func (c converter) collection(v cty.Value, declared cty.Type) *value {
 	} else if ty.IsMapType() || ty.IsObjectType() {
 		out.kind = dictionary
 	}
-	for key, item := range v.Elements() {
+	for key, item := range fastcty.Elements(v) {
 		out.items = append(out.items, c.convert(item, element))
 		if out.kind == dictionary {
 			out.keys = append(out.keys, key.AsString())

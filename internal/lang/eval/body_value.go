@@ -223,7 +223,7 @@ func (e *bodyEvaluation) dynamic(block *Block, ctx *hcl.EvalContext, from dynami
 	if !collection.IsKnown() {
 		iterate(cty.DynamicVal, cty.DynamicVal)
 	} else {
-		for key, value := range collection.Elements() {
+		for key, value := range fastcty.Elements(collection) {
 			if !e.countBlock(block) {
 				break
 			}
@@ -247,11 +247,11 @@ func (e *bodyEvaluation) sequence(n *Nested, all []evaluatedBlock) cty.Value {
 	switch {
 	case n.Schema.BlocksType() == cty.DynamicPseudoType && !n.attribute:
 		return cty.TupleVal(values)
-	case !cty.CanListVal(values):
+	case !fastcty.CanListVal(values):
 		e.report(diag.Errorf(all[0].Header, "Inconsistent "+n.Name+" blocks", "An argument must have the same type in all of these blocks."))
 		return cty.UnknownVal(n.Schema.BlocksType())
 	case n.Schema.Nesting == schema.NestSet:
-		return cty.SetVal(values)
+		return fastcty.SetVal(values)
 	default:
 		return cty.ListVal(values)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 )
 
@@ -47,7 +48,7 @@ func Reveal(ctx *hcl.EvalContext, value cty.Value) cty.Value {
 
 // RevealDeep is Reveal for all that is within a value too. Any other mark moves to the value itself.
 func RevealDeep(ctx *hcl.EvalContext, value cty.Value) cty.Value {
-	if !isHiding(ctx) || !value.HasMarkDeep(mark.Sensitive) {
+	if !isHiding(ctx) || !fastcty.HasMarkDeep(value, mark.Sensitive) {
 		return value
 	}
 	return withoutSensitive(value.UnmarkDeep())

@@ -5,6 +5,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 )
 
@@ -64,10 +65,10 @@ func (s *Scope) checkMarks(o *Output, value cty.Value) hcl.Diagnostics {
 	switch {
 	case root && o.Config.Ephemeral:
 		return diag.Errorf(o.Range, "Ephemeral output not allowed", "The root module's outputs are stored, so none can be ephemeral.")
-	case !o.Config.Ephemeral && value.HasMarkDeep(mark.Ephemeral):
+	case !o.Config.Ephemeral && fastcty.HasMarkDeep(value, mark.Ephemeral):
 		return diag.Errorf(o.Expr.Range(), "Output refers to ephemeral values",
 			"This value is ephemeral. Only an output of a child module, declared with ephemeral = true, can pass it on.")
-	case root && !o.Config.Sensitive && !s.table.HidesVariables() && value.HasMarkDeep(mark.Sensitive):
+	case root && !o.Config.Sensitive && !s.table.HidesVariables() && fastcty.HasMarkDeep(value, mark.Sensitive):
 		return diag.Errorf(o.Range, "Output refers to sensitive values",
 			"%s\n\nIf you mean to export it, add sensitive = true to the output.", s.describeSensitive(o, value))
 	case root:

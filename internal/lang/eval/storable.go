@@ -8,16 +8,16 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 )
 
 // CheckStorable refuses a value that state could not hold, before anything is built on it.
 func CheckStorable(value cty.Value, place func(cty.Path) hcl.Range) hcl.Diagnostics {
-	if !mayHoldNumbers(value.Type()) {
+	if !mayHoldNumbers(value.Type()) || !fastcty.AnyPart(value, isInfinite) {
 		return nil
 	}
 	err := cty.Walk(value, func(path cty.Path, v cty.Value) (bool, error) {
-		v, _ = v.Unmark()
-		if v.Type() == cty.Number && v.IsKnown() && !v.IsNull() && v.AsBigFloat().IsInf() {
+		if isInfinite(v) {
 			return false, path.NewErrorf("infinite")
 		}
 		return mayHoldNumbers(v.Type()), nil
@@ -27,6 +27,11 @@ func CheckStorable(value cty.Value, place func(cty.Path) hcl.Range) hcl.Diagnost
 			"The value%s is infinite, as after a division by zero. State can hold only finite numbers.", placeWithin(found.Path))
 	}
 	return nil
+}
+
+func isInfinite(v cty.Value) bool {
+	v, _ = v.Unmark()
+	return v.Type() == cty.Number && fastcty.IsPresent(v) && v.AsBigFloat().IsInf()
 }
 
 func placeWithin(path cty.Path) string {

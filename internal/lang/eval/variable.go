@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/lang/config"
 	"loam/internal/lang/optimize"
@@ -115,7 +116,7 @@ func (v *Variable) convert(given config.Input) (cty.Value, hcl.Diagnostics) {
 		return cty.DynamicVal, MissingVariable(block)
 	case useDefault:
 		return invalid("it is null, and the variable is neither nullable nor has a default")
-	case !block.Ephemeral && given.Value.HasMarkDeep(mark.Ephemeral):
+	case !block.Ephemeral && fastcty.HasMarkDeep(given.Value, mark.Ephemeral):
 		return invalid("it is ephemeral, and the variable is not declared with ephemeral = true")
 	}
 	value, err := block.Convert(given.Value)

@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/lang/ast"
 )
 
@@ -118,7 +119,7 @@ func (s Subject) walk(from origin, value cty.Value, want cty.Type) (diags hcl.Di
 		return nil // Converting reports it.
 	}
 	parts, index := from.parts(), 0
-	for key, element := range value.Elements() {
+	for key, element := range fastcty.Elements(value) {
 		name := strconv.Itoa(index)
 		if keyed {
 			name = key.AsString()

@@ -10,6 +10,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/lang/ast"
 )
 
@@ -76,7 +77,7 @@ func (s Subject) Digits(numerals Numerals, value cty.Value, want cty.Type) (diag
 		return nil
 	}
 	index := 0
-	for key, element := range value.Elements() {
+	for key, element := range fastcty.Elements(value) {
 		name := ""
 		if value.Type().IsObjectType() || value.Type().IsMapType() {
 			name = key.AsString()

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 )
 
 // Pattern is a path that may hold wildcards. A name in it also matches below
@@ -125,11 +126,11 @@ func (p Pattern) PathsIn(v cty.Value) (paths []cty.Path) {
 		below(stepInto(t, cty.StringVal(name)), p[1:])
 	case v.IsNull() || !v.CanIterateElements() || t.IsSetType():
 	case isName:
-		for key := range v.Elements() {
+		for key := range fastcty.Elements(v) {
 			below(stepInto(t, key), p)
 		}
 	case IsWildcard(p[0]):
-		for key := range v.Elements() {
+		for key := range fastcty.Elements(v) {
 			below(stepInto(t, key), p[1:])
 		}
 	case t.IsListType() || t.IsTupleType():

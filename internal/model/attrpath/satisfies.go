@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/model/schema"
 )
 
@@ -25,7 +26,7 @@ func covers(actual, configured cty.Value) bool {
 	case actual.LengthInt() != configured.LengthInt() || t.IsSetType() != u.IsSetType():
 		return false
 	case t.IsSetType():
-		return (t.ElementType().IsObjectType() || !configured.IsWhollyKnown()) && coversSet(actual.AsValueSlice(), configured.AsValueSlice())
+		return (t.ElementType().IsObjectType() || !fastcty.IsWhollyKnown(configured)) && coversSet(fastcty.ValueSlice(actual), fastcty.ValueSlice(configured))
 	}
 	for key, inner := range configured.Elements() {
 		if !covers(Element(actual, cty.IndexStep{Key: key}), inner) {

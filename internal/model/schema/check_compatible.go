@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
 )
 
 // CheckCompatible returns the ways in which actual, a final plan or the result
@@ -45,7 +47,7 @@ func (f *violations) checkObjectKept(b *Block, planned, actual cty.Value, path c
 		case before.IsNull() && after.IsNull():
 		case m.attr == nil:
 			f.checkBlocksKept(m.nested, before, after, stepTo(path, m.name))
-		case !sameType(before.Type(), after.Type()) && after.Type().TestConformance(before.Type()) != nil:
+		case !fastcty.Conforms(after.Type(), before.Type()):
 			f.add(stepTo(path, m.name), "no longer has the planned type")
 		default:
 			count := len(*f)
@@ -127,7 +129,7 @@ func (f *violations) checkSetKept(planned, actual []cty.Value, path cty.Path, ch
 // knownParts looks at the parts that are settled in planned, down through objects and lists.
 func knownParts(planned cty.Value) partialHash {
 	t := planned.Type()
-	if planned.IsWhollyKnown() && !t.HasDynamicTypes() {
+	if fastcty.IsWhollyKnown(planned) && !t.HasDynamicTypes() {
 		return wholeValue
 	}
 	if !isPresent(planned) || !t.IsObjectType() && !isSequence(t) {

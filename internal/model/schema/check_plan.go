@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
+)
 
 // CheckPlan returns the ways in which a provider's plan breaks the protocol, as
 // cty.PathErrors that quote no values. A provider may choose a value only where
@@ -118,7 +122,7 @@ func (f *violations) planOfSet(m member, config, planned cty.Value, path cty.Pat
 	}
 	// Elements with unknown parts may yet turn out to be the same one.
 	want, got := config.LengthInt(), planned.LengthInt()
-	if got < want && config.IsWhollyKnown() || got > want && planned.IsWhollyKnown() {
+	if got < want && fastcty.IsWhollyKnown(config) || got > want && fastcty.IsWhollyKnown(planned) {
 		f.add(path, "has %d planned elements, but %d are configured", got, want)
 	}
 }

@@ -2,6 +2,8 @@ package schema
 
 import (
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
 )
 
 // The functions here accept a value of any shape, where cty's methods panic.
@@ -18,12 +20,12 @@ func hasAttribute(v cty.Value, name string) bool {
 	return isPresent(v) && v.Type().IsObjectType() && v.Type().HasAttribute(name)
 }
 
-// elements returns what v holds. Each call sorts a set anew, so callers keep the result.
+// elements returns what v holds.
 func elements(v cty.Value) []cty.Value {
 	if !isIterable(v) {
 		return nil
 	}
-	return v.AsValueSlice()
+	return fastcty.ValueSlice(v)
 }
 
 // lookup returns the element of a list, tuple, map or object at a known key.
@@ -62,7 +64,7 @@ func editElements(v cty.Value, change func(key, element cty.Value) (cty.Value, b
 	}
 	var keys, values []cty.Value
 	anyChanged := false
-	for key, element := range v.Elements() {
+	for key, element := range fastcty.Elements(v) {
 		element, changed := change(key, element)
 		keys, values, anyChanged = append(keys, key), append(values, element), anyChanged || changed
 	}
@@ -83,10 +85,10 @@ func editElements(v cty.Value, change func(key, element cty.Value) (cty.Value, b
 // must be some, agree in type. Otherwise it builds a tuple.
 func sequenceLike(t cty.Type, values []cty.Value) cty.Value {
 	switch {
-	case t.IsTupleType() || !cty.CanListVal(values):
+	case t.IsTupleType() || !fastcty.CanListVal(values):
 		return cty.TupleVal(values)
 	case t.IsSetType():
-		return cty.SetVal(values)
+		return fastcty.SetVal(values)
 	default:
 		return cty.ListVal(values)
 	}

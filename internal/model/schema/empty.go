@@ -20,12 +20,12 @@ func (n *Nested) Empty() cty.Value {
 	case NestGroup:
 		return n.Block.Empty()
 	case NestList:
-		if element.HasDynamicTypes() {
+		if n.hasDynamicTypes() {
 			return cty.EmptyTupleVal
 		}
 		return cty.ListValEmpty(element)
 	case NestMap:
-		if element.HasDynamicTypes() {
+		if n.hasDynamicTypes() {
 			return cty.EmptyObjectVal
 		}
 		return cty.MapValEmpty(element)
@@ -48,7 +48,7 @@ func (b *Block) normalize(object cty.Value) (cty.Value, bool) {
 		switch n := m.nested; {
 		case n.Nesting == NestMap: // The legacy SDK has no such blocks, nor any of dynamic type.
 			return v, false
-		case v.IsNull() && n.Nesting != NestSingle && !n.Type().HasDynamicTypes():
+		case v.IsNull() && n.Nesting != NestSingle && !n.hasDynamicTypes():
 			return n.Empty(), true
 		case n.members().blocks == nil:
 			return v, false

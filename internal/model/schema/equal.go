@@ -1,10 +1,11 @@
 package schema
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
 )
 
 // Equal reports whether a.Equals(b) is known and true, in one pass over the
@@ -13,7 +14,7 @@ func Equal(a, b cty.Value) bool {
 	if a.IsNull() || b.IsNull() {
 		return a.IsNull() && b.IsNull()
 	}
-	return comparison{}.same(a, b) && sameType(a.Type(), b.Type())
+	return comparison{}.same(a, b) && fastcty.SameType(a.Type(), b.Type())
 }
 
 // equalIgnoringUnknowns is equality in which any unknown value matches any other, and nulls
@@ -30,6 +31,10 @@ func (c comparison) same(a, b cty.Value) bool {
 		return a.IsNull() && b.IsNull()
 	case t == cty.String:
 		return u == cty.String && a.AsString() == b.AsString()
+	case t == cty.Bool:
+		return u == cty.Bool && a == b
+	case t == cty.Number && u == cty.Number && a.AsBigFloat().IsInt():
+		return a.AsBigFloat().Cmp(b.AsBigFloat()) == 0
 	case t.IsObjectType() && u.IsObjectType():
 		return c.sameAttributes(a, b)
 	case t.IsSetType() && u.IsSetType():
@@ -81,26 +86,4 @@ func (c comparison) sameInAnyOrder(a, b []cty.Value) bool {
 		}
 	}
 	return true
-}
-
-// sameType is t.Equals(u), but does not descend into an object type that both
-// share: those of some AWS blocks have hundreds of thousands of parts.
-func sameType(t, u cty.Type) bool {
-	switch {
-	case t.IsObjectType() && u.IsObjectType():
-		ours, theirs := t.AttributeTypes(), u.AttributeTypes()
-		if reflect.ValueOf(ours).UnsafePointer() == reflect.ValueOf(theirs).UnsafePointer() {
-			return true
-		}
-		for name, attr := range ours {
-			if other, ok := theirs[name]; !ok || !sameType(attr, other) {
-				return false
-			}
-		}
-		return len(ours) == len(theirs)
-	case t.IsListType() && u.IsListType(), t.IsSetType() && u.IsSetType(), t.IsMapType() && u.IsMapType():
-		return sameType(t.ElementType(), u.ElementType())
-	default:
-		return t.Equals(u)
-	}
 }

@@ -35,6 +35,7 @@ type Block struct {
 
 	once    sync.Once
 	implied cty.Type
+	dynamic bool
 
 	surveyOnce sync.Once
 	surveyed   *memberIndex
@@ -63,13 +64,21 @@ func (b *Block) Type() cty.Type {
 		types := make(map[string]cty.Type, len(b.Attributes)+len(b.Blocks))
 		for name, attr := range b.Attributes {
 			types[name] = attr.ValueType()
+			b.dynamic = b.dynamic || types[name].HasDynamicTypes()
 		}
 		for name, nested := range b.Blocks {
 			types[name] = nested.BlocksType()
+			b.dynamic = b.dynamic || nested.hasDynamicTypes()
 		}
 		b.implied = cty.Object(types)
 	})
 	return b.implied
+}
+
+// hasDynamicTypes is b.Type().HasDynamicTypes(), without a walk over the type.
+func (b *Block) hasDynamicTypes() bool {
+	b.Type()
+	return b.dynamic
 }
 
 // ValueType is the type of the attribute's values.
@@ -83,7 +92,7 @@ func (a *Attribute) ValueType() cty.Type {
 // BlocksType is the type of all the blocks of one kind together. Blocks with
 // dynamic parts may differ in type, so a list of them is a tuple and a map an object.
 func (n *Nested) BlocksType() cty.Type {
-	if (n.Nesting == NestList || n.Nesting == NestMap) && n.Type().HasDynamicTypes() {
+	if (n.Nesting == NestList || n.Nesting == NestMap) && n.hasDynamicTypes() {
 		return cty.DynamicPseudoType
 	}
 	return n.Nesting.Of(n.Type())

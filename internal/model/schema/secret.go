@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"loam/internal/base/fastcty"
 )
 
 var (
@@ -83,7 +85,7 @@ func (s search) inObject(found []cty.Path, b *Block, object cty.Value, path cty.
 		case m.nested.isSingle():
 			found = s.inObject(found, m.nested.Block, v, at)
 		case v.Type().IsSetType() && s.intoSets:
-			for _, element := range v.Elements() {
+			for _, element := range fastcty.Elements(v) {
 				found = s.inObject(found, m.nested.Block, element, at.Index(cty.DynamicVal))
 			}
 		case v.Type().IsSetType():
@@ -92,7 +94,7 @@ func (s search) inObject(found []cty.Path, b *Block, object cty.Value, path cty.
 				found = append(found, at.Copy())
 			}
 		default:
-			for key, element := range v.Elements() {
+			for key, element := range fastcty.Elements(v) {
 				found = s.inObject(found, m.nested.Block, element, stepInto(at, v, key))
 			}
 		}

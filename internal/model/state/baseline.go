@@ -7,7 +7,6 @@ import (
 	"maps"
 
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/fastcty"
@@ -26,7 +25,7 @@ type SideEffect struct {
 
 // NewSideEffect encodes a value, which has no marks, by the type that its schema gives it.
 func NewSideEffect(value cty.Value, t cty.Type, secret bool) (SideEffect, error) {
-	encoded, err := ctyjson.Marshal(value, t)
+	encoded, err := fastcty.Marshal(value, t)
 	if !secret {
 		return SideEffect{Value: encoded}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/engine/planeval"
 	"loam/internal/model/attrpath"
@@ -102,7 +103,7 @@ func (o object) findings(reach map[string][]string) (findings []Finding) {
 			readOnly:   attrpath.EquivalentAt(settable[0], settable[1], path) || o.shape.HasLegacyID() && path.Equals(cty.GetAttrPath("id")),
 		}
 		f := Finding{Instance: o.Addr, Path: path, Before: c.before, After: c.after, Range: o.Place(path), Verdict: c.verdict()}
-		if c.before.IsMarked() || c.after.IsMarked() || c.configured.ContainsMarked() {
+		if c.before.IsMarked() || c.after.IsMarked() || fastcty.ContainsMarked(c.configured) {
 			f.Before, f.After = f.Before.Mark(mark.Sensitive), f.After.Mark(mark.Sensitive)
 		}
 		f.Reaches = reach[f.Address()]

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/planeval"
 	"loam/internal/model/attrpath"
 	"loam/internal/model/plan"
@@ -63,7 +64,7 @@ func (c change) verdict() Verdict {
 // isReverted reports whether an apply would undo the drift, whatever else the edits of the configuration ask for.
 func (c change) isReverted() bool {
 	keepsObject := c.Change != nil && (c.Action() == plan.NoOp || c.Action() == plan.Update)
-	if planned := attrpath.Get(c.Planned(), c.path); keepsObject && planned.IsWhollyKnown() {
+	if planned := attrpath.Get(c.Planned(), c.path); keepsObject && fastcty.IsWhollyKnown(planned) {
 		return !attrpath.Equal(c.after, planned) && (!c.readOnly || attrpath.Equal(c.before, planned))
 	}
 	return !c.readOnly && !c.isLeftToProvider() && !attrpath.Satisfies(c.after, c.configured)

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/planeval"
 	"loam/internal/lang/eval"
 	"loam/internal/model/attrpath"
@@ -174,7 +175,7 @@ func (o *object) causesOfLateRead() (steps []*Step) {
 		return []*Step{{Text: "a check block reads its data source again after every apply", Range: block, Cause: DataSource}}
 	case plan.ReadConfigUnknown:
 		for _, name := range slices.Sorted(maps.Keys(o.Block.Schema.Type().AttributeTypes())) {
-			if a := o.at(cty.GetAttrPath(name)); !a.configured().IsWhollyKnown() {
+			if a := o.at(cty.GetAttrPath(name)); !fastcty.IsWhollyKnown(a.configured()) {
 				s := a.newStep("is known only after apply")
 				s.Because = facts(o.traceBlock(query{path: a.path, since: o.lastApply(), secret: true}))
 				if len(s.Because) == 0 {

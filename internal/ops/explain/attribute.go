@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/fingerprint"
 	"loam/internal/model/attrpath"
 	"loam/internal/model/schema"
@@ -86,7 +87,7 @@ func (a attribute) explainManaged() *Step {
 	default:
 		a.o.blameProvider(s)
 	}
-	s.secret = anySecret(s.Because) || a.configured().ContainsMarked()
+	s.secret = anySecret(s.Because) || fastcty.ContainsMarked(a.configured())
 	return s
 }
 
@@ -111,7 +112,7 @@ func (a attribute) ownCauses() []*Step {
 func (a attribute) findOwnCauses() []*Step {
 	byProvider, unforced := a.isProviderDecided(), a.o.Action().IsReplace() && !a.forcesReplacement()
 	var drift []*Step
-	if a.hasDrifted() && (!byProvider || a.planned().IsWhollyKnown()) && (!unforced || !a.configured().IsNull()) {
+	if a.hasDrifted() && (!byProvider || fastcty.IsWhollyKnown(a.planned())) && (!unforced || !a.configured().IsNull()) {
 		drift = []*Step{a.driftStep()}
 	}
 	if attrpath.Equal(a.stored(), a.planned()) { // The plan only undoes what the refresh found.
@@ -165,7 +166,7 @@ func (a attribute) explainData(secret bool) *Step {
 // traceArgument traces the expressions that set the attribute, or that did.
 func (a attribute) traceArgument(secret bool) []*Step {
 	stored, planned, configured := a.stored(), a.planned(), a.configured()
-	q := query{path: a.path, since: a.o.lastApply(), secret: secret || stored.ContainsMarked() || planned.ContainsMarked() || configured.ContainsMarked()}
+	q := query{path: a.path, since: a.o.lastApply(), secret: secret || fastcty.ContainsMarked(stored) || fastcty.ContainsMarked(planned) || fastcty.ContainsMarked(configured)}
 	// A provider may store another form of what it is given, such as a hash.
 	if attrpath.Satisfies(planned, configured) {
 		q.stored, q.verbatim = stored, !a.o.IgnoresChanges(a.path)
@@ -201,8 +202,8 @@ func (a attribute) isProviderDecided() bool {
 		return !planned.IsKnown() || a.o.Block.Schema.IsComputed(a.path) && (!planned.IsNull() || !a.isWritten())
 	}
 	// What the configuration asks for was there already, and only what is computed inside it changes.
-	return configured.IsWhollyKnown() && attrpath.Satisfies(attrpath.Get(a.o.before(), a.path), configured) &&
-		(a.o.Addr.Mode == addr.Data || !planned.IsWhollyKnown() || !attrpath.Satisfies(planned, configured))
+	return fastcty.IsWhollyKnown(configured) && attrpath.Satisfies(attrpath.Get(a.o.before(), a.path), configured) &&
+		(a.o.Addr.Mode == addr.Data || !fastcty.IsWhollyKnown(planned) || !attrpath.Satisfies(planned, configured))
 }
 
 // isWritten reports whether the block has an argument that the path leads to or into.

@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/engine/planeval"
 	"loam/internal/model/attrpath"
 )
@@ -29,7 +30,7 @@ func (a attribute) driftStep() *Step {
 	if s.Because = a.o.relocation(); len(s.Because) > 0 {
 		s.Text, s.Cause = "is read otherwise where its provider now looks", ""
 	}
-	if s.Before.IsMarked() || s.After.IsMarked() || a.configured().ContainsMarked() {
+	if s.Before.IsMarked() || s.After.IsMarked() || fastcty.ContainsMarked(a.configured()) {
 		s.hide()
 	}
 	return s

@@ -7,11 +7,11 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
-	"github.com/zclconf/go-cty/cty/msgpack"
 	"google.golang.org/protobuf/proto"
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
+	"loam/internal/base/fastcty"
 	"loam/internal/model/schema"
 	"loam/internal/provider"
 	"loam/internal/provider/plugin/wire"
@@ -57,7 +57,7 @@ func (x *exchange) encodeAs(v cty.Value, t cty.Type) *wire.DynamicValue {
 	if v == cty.NilVal {
 		v = cty.NullVal(t)
 	}
-	data, err := msgpack.Marshal(v, t)
+	data, err := fastcty.MarshalMsgpack(v, t)
 	if err != nil && !x.diags.HasErrors() {
 		x.fail("Invalid value for the provider", "A value does not fit the schema of %s: %s.", x.typeName, err)
 	}
@@ -116,7 +116,7 @@ func decodeValue(in *wire.DynamicValue, t cty.Type) (v cty.Value, err error) {
 	}()
 	switch {
 	case len(in.GetMsgpack()) > 0:
-		return msgpack.Unmarshal(in.GetMsgpack(), t)
+		return fastcty.UnmarshalMsgpack(in.GetMsgpack(), t)
 	case len(in.GetJson()) > 0:
 		return ctyjson.Unmarshal(in.GetJson(), t)
 	default:

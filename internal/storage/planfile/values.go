@@ -6,7 +6,8 @@ import (
 	"errors"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/msgpack"
+
+	"loam/internal/base/fastcty"
 )
 
 // storedValue is a value in cty's MessagePack form, which keeps unknowns and
@@ -51,13 +52,13 @@ func (w *valueWriter) value(kind string, v cty.Value) *storedValue {
 	if v.Type() == cty.NilType {
 		return nil
 	}
-	data, err := msgpack.Marshal(v, v.Type())
+	data, err := fastcty.MarshalMsgpack(v, v.Type())
 	w.fail(err)
 	return &storedValue{w.typeIndex(kind, v.Type()), data}
 }
 
 func (w *valueWriter) typeIndex(kind string, t cty.Type) int {
-	if last, ok := w.recent[kind]; ok && last.Equals(t) {
+	if last, ok := w.recent[kind]; ok && fastcty.SameType(last.Type, t) {
 		return last.index
 	}
 	encoded, err := t.MarshalJSON()
@@ -97,7 +98,7 @@ func (r *valueReader) value(stored *storedValue) cty.Value {
 		r.fail(errors.New("a value has a type that the file does not list"))
 		return cty.NilVal
 	}
-	v, err := msgpack.Unmarshal(stored.Data, r.types[stored.Type])
+	v, err := fastcty.UnmarshalMsgpack(stored.Data, r.types[stored.Type])
 	r.fail(err)
 	return v
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/pathtree"
 	"loam/internal/secret"
 )
@@ -59,12 +60,12 @@ func valueOf(v cty.Value, sensitive *pathtree.Tree) *value {
 		out.kind, out.text = boolean, strconv.FormatBool(v.True())
 	case ty.IsObjectType() || ty.IsMapType():
 		out.kind, out.fields = object, make(map[string]*value, v.LengthInt())
-		for key, element := range v.Elements() {
+		for key, element := range fastcty.Elements(v) {
 			out.fields[key.AsString()] = valueOf(element, sensitive.Child(key.AsString()))
 		}
 	case v.CanIterateElements():
 		out.kind = array
-		for _, element := range v.Elements() {
+		for _, element := range fastcty.Elements(v) {
 			out.items = append(out.items, valueOf(element, sensitive.Index(len(out.items))))
 		}
 	}

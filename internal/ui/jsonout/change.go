@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/pathtree"
 	"loam/internal/model/plan"
 	"loam/internal/model/schema"
@@ -105,7 +106,7 @@ func valueChange(action plan.Action, before, after cty.Value, wasSensitive, isSe
 	if after.IsKnown() {
 		entry.After = Value(after)
 	}
-	if !after.IsWhollyKnown() {
+	if !fastcty.IsWhollyKnown(after) {
 		entry.Unknown = unknownShape(after)
 	}
 	return entry
@@ -130,7 +131,7 @@ func outputChanges(outputs []*plan.OutputChange) map[string]change {
 		entry := valueChange(o.Action, o.Before, o.After, nil, nil)
 		entry.BeforeSensitive = strconv.AppendBool(nil, o.Sensitive || o.WasSensitive)
 		entry.AfterSensitive = entry.BeforeSensitive
-		if o.After.IsWhollyKnown() {
+		if fastcty.IsWhollyKnown(o.After) {
 			entry.Unknown = json.RawMessage("false")
 		}
 		entries[o.Name] = entry

@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 )
 
 // stream writes what a json.Encoder does, without first holding all of a large document.
@@ -83,7 +84,7 @@ func appendElements(b []byte, v cty.Value, each func(b []byte, key, element cty.
 	}
 	b = append(b, brackets[0])
 	first := len(b)
-	for key, element := range v.Elements() {
+	for key, element := range fastcty.Elements(v) {
 		start := len(b)
 		if start > first {
 			b = append(b, ',')
