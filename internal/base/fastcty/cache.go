@@ -2,6 +2,7 @@ package fastcty
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
@@ -12,7 +13,7 @@ import (
 type Cache[T any] struct {
 	mu sync.Mutex
 	// When young is full it becomes old, and what was old is dropped.
-	young, old map[storage]cached[T]
+	young, old map[storage][]cached[T]
 	weight     int
 }
 
@@ -28,31 +29,46 @@ const (
 	maxValueWeight   = generationWeight / 16
 )
 
-// Get returns what is kept about v, which has no mark of its own. If there is nothing, it keeps fresh and returns that.
+// IsLarge reports whether v has so many elements that a lookup in a Cache is cheaper than a walk over them.
+func IsLarge(v cty.Value) bool {
+	const large = 32
+	v, _ = v.Unmark()
+	if v.Type().IsSetType() { // Counting its elements would be a walk too.
+		held, _ := storageOf(v)
+		return held.length >= large
+	}
+	return IsPresent(v) && v.CanIterateElements() && v.LengthInt() >= large
+}
+
+// Get returns what is kept about v. If there is nothing, it keeps fresh and returns that.
 func (c *Cache[T]) Get(v cty.Value, fresh T) T {
-	key, ok := storageOf(v)
-	if !ok {
+	plain, _ := v.Unmark()
+	key, ok := storageOf(plain)
+	if !ok || !Enabled() {
 		return fresh
+	}
+	isOfValue := func(entry cached[T]) bool {
+		return entry.value.HasSameMarks(v) && SameType(entry.value.Type(), v.Type())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry, found := c.young[key]; found {
-		return entry.data
+	if i := slices.IndexFunc(c.young[key], isOfValue); i >= 0 {
+		return c.young[key][i].data
 	}
-	entry, found := c.old[key]
-	if !found {
-		entry = cached[T]{v, fresh}
+	entry := cached[T]{v, fresh}
+	if i := slices.IndexFunc(c.old[key], isOfValue); i >= 0 {
+		entry = c.old[key][i]
 	}
 	if c.young == nil || c.weight >= generationWeight {
-		c.old, c.young, c.weight = c.young, map[storage]cached[T]{}, 0
+		c.old, c.young, c.weight = c.young, map[storage][]cached[T]{}, 0
 	}
-	c.young[key] = entry
-	c.weight += min(v.LengthInt(), maxValueWeight)
+	c.young[key] = append(c.young[key], entry)
+	c.weight += min(plain.LengthInt(), maxValueWeight)
 	return entry.data
 }
 
 // storage identifies the Go map or slice that holds the elements of a value.
-// Values never change, so two that share it have the same elements.
+// Values never change, so two that share it have the same elements, though their marks may differ.
 type storage struct {
 	address uintptr
 	length  int

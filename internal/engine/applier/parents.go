@@ -77,7 +77,7 @@ func dependenciesOfChanges(program *eval.Program, resources *analysis.Result, p 
 	for _, change := range p.Changes {
 		if r := program.Resources[change.Addr.Config()]; r != nil && change.Action != plan.NoOp && !seen[r] {
 			seen[r] = true
-			add(resources.Resources[r.ID].Dependencies)
+			add(resources.Resources[r.ID].Dependencies())
 		}
 		if record := p.Prior.Objects[change.Addr]; record != nil && change.Action.Deletes() {
 			add(record.Dependencies)

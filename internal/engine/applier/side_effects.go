@@ -189,7 +189,7 @@ func withoutUpdated(baseline state.Baseline, prior, made cty.Value) state.Baseli
 func (w *write) asChild() child {
 	inst, config := w.inst, w.config
 	c := child{
-		change: w.change, dependencies: w.applier.walk.Analysis.Resources[inst.ID].Dependencies, arguments: []cty.Value{config.Value},
+		change: w.change, dependencies: w.applier.walk.Analysis.Resources[inst.ID].Dependencies(), arguments: []cty.Value{config.Value},
 		secret: len(inst.Secrets) > 0 ||
 			holdsSecrets(config.Value, config.Sensitive, inst.Schema.SensitivePaths(config.Value), inst.Schema.WriteOnlyPaths(config.Value)),
 	}

@@ -170,7 +170,7 @@ func (inst *Instance) BaseRecord(earlier *state.Object) state.Object {
 	}
 	if inst.Addr.Mode == addr.Managed {
 		info := inst.Block.walk.Analysis.Resources[inst.ID]
-		record.Dependencies = info.Dependencies
+		record.Dependencies = info.Dependencies()
 		record.CreateBeforeDestroy = info.CreateBeforeDestroy
 		record.SkipDestroy = inst.Config.Forget
 		record.Location = cmp.Or(inst.Client.Location, record.Location)

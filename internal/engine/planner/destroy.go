@@ -56,7 +56,7 @@ func Destroy(s *core.Session, stored *state.State, req Request) (*plan.Plan, hcl
 // planBeforeDestroy is planChange for the pass that precedes a destroy. Its changes are
 // never made, so nothing forbids them. They matter only to values and to dependencies.
 func (m *managed) planBeforeDestroy() hcl.Diagnostics {
-	if m.info().Leaf && (!m.exists() || slices.Equal(m.stored.record.Dependencies, m.info().Dependencies)) {
+	if m.info().Leaf && (!m.exists() || slices.Equal(m.stored.record.Dependencies, m.info().Dependencies())) {
 		return nil
 	}
 	change, diags := m.decideInSlot()

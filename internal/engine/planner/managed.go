@@ -41,7 +41,7 @@ func planManaged(p *pass, inst *core.Instance) (diags hcl.Diagnostics) {
 		// Only a refresh adds the new ones to them.
 		dependencies := m.stored.record.Dependencies
 		if m.stored.imported == nil && !p.header.SkipRefresh {
-			dependencies = mergeDependencies(dependencies, m.info().Dependencies)
+			dependencies = mergeDependencies(dependencies, m.info().Dependencies())
 		}
 		m.updateRecord(dependencies)
 	}
@@ -185,7 +185,7 @@ func (m *managed) addChange(change *plan.Change) {
 	if change.Action != plan.NoOp {
 		return
 	}
-	m.updateRecord(m.info().Dependencies)
+	m.updateRecord(m.info().Dependencies())
 	// It also takes the marks that a hidden variable gives it.
 	if m.pass.walk.Table.HidesVariables() && !mark.SamePaths(m.stored.current.Sensitive, change.After.Sensitive) {
 		record := *m.stored.record

@@ -21,7 +21,8 @@ type objectStep struct {
 	kind   Kind
 	change *plan.Change
 	// dependencies are those in the state, or those of the configuration for an object that is not stored yet.
-	dependencies []addr.ConfigResource
+	// A plan that only creates never asks for them.
+	dependencies func() []addr.ConfigResource
 	// formerDependencies are stored ones that the plan of a destroy has dropped, since their blocks are gone.
 	formerDependencies []addr.ConfigResource
 	// last is set for a delete that follows the changes around it, as create_before_destroy asks.
@@ -118,7 +119,7 @@ func (b *builder) addWrite(r *eval.Resource, change *plan.Change, record *state.
 	default: // a create or a replacement
 	}
 	if record != nil {
-		write.dependencies = record.Dependencies
+		write.dependencies = func() []addr.ConfigResource { return record.Dependencies }
 	}
 	write.id = b.schedule.add(Step{Kind: write.kind, Node: r, Change: change}, b.expands[r])
 	b.schedule.Graph.Need(r.ID, write.id)
@@ -137,8 +138,8 @@ func (b *builder) addDelete(r *eval.Resource, change *plan.Change, record *state
 		step.Node = r
 	}
 	b.objectSteps = append(b.objectSteps, &objectStep{
-		id: b.schedule.add(step, provider.ID), kind: Delete, change: change, dependencies: record.Dependencies,
-		formerDependencies: b.formerDependencies(change, record), last: last,
+		id: b.schedule.add(step, provider.ID), kind: Delete, change: change,
+		dependencies: func() []addr.ConfigResource { return record.Dependencies }, formerDependencies: b.formerDependencies(change, record), last: last,
 	})
 }
 
@@ -184,7 +185,7 @@ func (b *builder) addDataDrops() {
 		drop.Objects = append(drop.Objects, at)
 	}
 	for _, s := range b.objectSteps {
-		for _, dependency := range s.dependencies {
+		for _, dependency := range s.dependencies() {
 			if drop, ok := drops[dependency]; ok {
 				b.schedule.Graph.Need(drop, s.id)
 			}

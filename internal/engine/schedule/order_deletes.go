@@ -107,14 +107,14 @@ func (b *builder) orderDeletes() hcl.Diagnostics {
 }
 
 func (o *deleteOrder) orderByDependencies(x *objectStep) {
-	own := x.change.Addr.Config()
-	for i, dependency := range slices.Concat(x.dependencies, x.formerDependencies) {
+	own, dependencies := x.change.Addr.Config(), x.dependencies()
+	for i, dependency := range slices.Concat(dependencies, x.formerDependencies) {
 		y := o.byBlock[dependency]
 		if y != nil && dependency.Module == own.Module {
 			y = o.byModuleInstance[addr.AbsResource{Module: x.change.Addr.Module, Resource: dependency.Resource}]
 		}
 		// The dependencies of a deposed object, and those on a former address or block, are never refreshed, so they may form a cycle.
-		stale := x.change.Addr.Deposed != "" || o.movedFrom[dependency] || i >= len(x.dependencies)
+		stale := x.change.Addr.Deposed != "" || o.movedFrom[dependency] || i >= len(dependencies)
 		switch {
 		case y == nil || dependency == own:
 		case x.kind != Delete:

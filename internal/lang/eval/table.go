@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/environ"
+	"loam/internal/base/fastcty"
 	"loam/internal/lang/config"
 	"loam/internal/lang/funcs"
 	"loam/internal/lang/lint"
@@ -60,6 +61,8 @@ type Table struct {
 	// numerals holds those of the program and of the inputs.
 	numerals       lint.Numerals
 	hidesVariables bool
+	// converted holds, for a large value, what it has become in each *config.Variable that took it without a diagnostic.
+	converted fastcty.Cache[*sync.Map]
 	// scopes and functions are indexed by module.
 	scopes    [][]*Scope
 	functions []*hcl.EvalContext

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -33,17 +34,34 @@ func (t *Table) assign(v *Variable) hcl.Diagnostics {
 				s.Set(v, scopes[0].Value(v))
 				continue
 			}
-			given := config.Input{Range: v.place(), Source: "the module block"}
-			var more hcl.Diagnostics
-			if v.Argument != nil {
-				given.Value, more = v.Argument.Value(s.Instance.Context(ctx))
-				diags = append(diags, v.Config.Subject().Attributes(v.Argument.Source, given.Value, v.Config.Type)...)
-			}
-			diags = append(diags, more...)
-			if !more.HasErrors() {
-				diags = append(diags, s.assign(v, given)...)
-			}
+			diags = append(diags, s.assignArgument(v, ctx)...)
 		}
+	}
+	return diags
+}
+
+// assignArgument gives a variable the value that its module block has for it. Ctx is that of the caller.
+func (s *Scope) assignArgument(v *Variable, ctx *hcl.EvalContext) (diags hcl.Diagnostics) {
+	given := config.Input{Range: v.place(), Source: "the module block"}
+	if v.Argument == nil {
+		return s.assign(v, given)
+	}
+	given.Value, diags = v.Argument.Value(s.Instance.Context(ctx))
+	// Many module blocks may pass on one large value. Whether a deprecation is reported depends on the block.
+	var converted *sync.Map
+	if len(diags) == 0 && v.Config.Deprecated == "" && fastcty.IsLarge(given.Value) && optimize.IsLasting(v.Argument.Source) {
+		converted = s.table.converted.Get(given.Value, new(sync.Map))
+		if value, found := converted.Load(v.Config); found {
+			s.Set(v, value.(cty.Value))
+			return nil
+		}
+	}
+	diags = append(v.Config.Subject().Attributes(v.Argument.Source, given.Value, v.Config.Type), diags...)
+	if !diags.HasErrors() {
+		diags = append(diags, s.assign(v, given)...)
+	}
+	if converted != nil && len(diags) == 0 {
+		converted.Store(v.Config, s.Value(v))
 	}
 	return diags
 }

@@ -16,7 +16,11 @@ import (
 )
 
 // call is a call of a pure built-in function.
-type call struct{ *guard.Call }
+type call struct {
+	*guard.Call
+	// lasting tells for each argument whether IsLasting holds.
+	lasting []bool
+}
 
 func isImpure(name string) bool {
 	switch name {
@@ -28,12 +32,16 @@ func isImpure(name string) bool {
 
 func (c *compiler) call(n *guard.Call) compiled {
 	name, args := ast.FunctionName(n.Stock), n.Stock.Args
+	lasting := make([]bool, len(args))
+	for i, arg := range args {
+		lasting[i] = IsLasting(arg)
+	}
 	result := c.compileOperands(n.Stock, true)
 	if isImpure(name) {
 		result.inputs |= impure
 		return result
 	}
-	result.expr = call{n}
+	result.expr = call{n, lasting}
 	if len(args) > 1 && (name == "contains" || name == "index" || name == "coalescelist") {
 		// A reference is cheap to evaluate, but these functions index its value, which is worth keeping.
 		if ref, ok := args[0].(*hclsyntax.ScopeTraversalExpr); ok {
@@ -51,8 +59,11 @@ func (n call) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		return n.Stock.Value(ctx)
 	}
 	outcomes := make([]outcome, 0, len(n.Stock.Args))
-	for _, arg := range n.Stock.Args {
+	for i, arg := range n.Stock.Args {
 		o := evaluate(arg, ctx)
+		if n.lasting[i] {
+			o.operand = o.shared()
+		}
 		outcomes = append(outcomes, o)
 		failed := o.diags.HasErrors()
 		switch {
@@ -68,7 +79,7 @@ func (n call) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 			return o.value, nil
 		}
 	}
-	if v, ok := n.apply(name, fn, outcomes); ok {
+	if v, ok := n.applyOnce(name, fn, outcomes); ok {
 		return v, nil
 	}
 	return n.fallBack(outcomes, ctx)
@@ -93,6 +104,21 @@ func findFunction(ctx *hcl.EvalContext, name string) (function.Function, bool) {
 		}
 	}
 	return function.Function{}, false
+}
+
+// applyOnce is apply, but keeps a summary with its operand.
+func (n call) applyOnce(name string, fn function.Function, outcomes []outcome) (cty.Value, bool) {
+	if !isSummary(n.Stock) || !outcomes[0].kept || len(outcomes[0].diags) > 0 {
+		return n.apply(name, fn, outcomes)
+	}
+	if summary, found := outcomes[0].summaries.Load(name); found {
+		return summary.(cty.Value), true
+	}
+	v, ok := n.apply(name, fn, outcomes)
+	if ok {
+		outcomes[0].summaries.Store(name, v)
+	}
+	return v, ok
 }
 
 // apply returns false if there is anything to report.

@@ -193,7 +193,7 @@ func (s setAsList) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	v, diags := s.Expression.Value(ctx)
 	set, marks := v.Unmark()
 	if set.Type().IsSetType() && fastcty.IsPresent(set) && set.LengthInt() > 0 {
-		v = cty.ListVal(set.AsValueSlice()).WithMarks(marks)
+		v = cty.ListVal(fastcty.ValueSlice(set)).WithMarks(marks)
 	}
 	return v, diags
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/base/fastcty"
 	"loam/internal/base/limit"
 )
 
 // operand is a value, with a cache of the properties that take a walk over it to find.
 type operand struct {
 	value cty.Value
-	kept  bool // in a memo
+	kept  bool // in a memo or a cache
 
 	knownOnce  sync.Once
 	known      bool
@@ -23,10 +24,12 @@ type operand struct {
 	index      *elementIndex
 	extentOnce sync.Once
 	extent     limit.Extent
+	// summaries holds results of functions, by name; see isSummary.
+	summaries sync.Map
 }
 
 func (o *operand) whollyKnown() bool {
-	o.knownOnce.Do(func() { o.known = o.value.IsWhollyKnown() })
+	o.knownOnce.Do(func() { o.known = fastcty.IsWhollyKnown(o.value) })
 	return o.known
 }
 
@@ -44,7 +47,7 @@ func (o *operand) measure() limit.Extent {
 func (o *operand) elements() *elementIndex {
 	o.indexOnce.Do(func() {
 		plain, _ := o.unmarkDeep()
-		o.index = indexElements(plain.AsValueSlice())
+		o.index = indexElements(fastcty.ValueSlice(plain))
 	})
 	return o.index
 }

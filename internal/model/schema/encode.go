@@ -85,7 +85,7 @@ func (e *encoder) valueType(t cty.Type) {
 		e.text("")
 		return
 	}
-	data, err := appendType(nil, t)
+	data, err := MarshalType(t)
 	e.err = cmp.Or(e.err, err)
 	e.text(string(data))
 }

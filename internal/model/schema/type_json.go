@@ -78,6 +78,9 @@ func skipToken(d *jsontext.Decoder, kind jsontext.Kind) bool {
 	return err == nil
 }
 
+// MarshalType returns the JSON form of a type.
+func MarshalType(t cty.Type) ([]byte, error) { return appendType(nil, t) }
+
 // appendType appends the JSON form of a type.
 func appendType(data []byte, t cty.Type) (_ []byte, err error) {
 	switch {

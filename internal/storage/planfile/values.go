@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/fastcty"
+	"loam/internal/model/schema"
 )
 
 // storedValue is a value in cty's MessagePack form, which keeps unknowns and
@@ -61,7 +62,7 @@ func (w *valueWriter) typeIndex(kind string, t cty.Type) int {
 	if last, ok := w.recent[kind]; ok && fastcty.SameType(last.Type, t) {
 		return last.index
 	}
-	encoded, err := t.MarshalJSON()
+	encoded, err := schema.MarshalType(t)
 	w.fail(err)
 	index, ok := w.index[string(encoded)]
 	if !ok {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hcled"
 
 	"loam/internal/base/diag"
 	"loam/internal/ui/diff"
@@ -86,7 +85,7 @@ func ValidateJSON(w io.Writer, diags hcl.Diagnostics, opts Options) error {
 	return encoder.Encode(report)
 }
 
-func describe(d *hcl.Diagnostic, files map[string]*hcl.File, opts Options) *Diagnostic {
+func describe(d *hcl.Diagnostic, files sourceFiles, opts Options) *Diagnostic {
 	if relayed, ok := d.Extra.(relayedExtra); ok {
 		return relayed.Diagnostic
 	}
@@ -109,12 +108,15 @@ func describe(d *hcl.Diagnostic, files map[string]*hcl.File, opts Options) *Diag
 		at.End = hcl.Pos{Line: at.Start.Line, Column: at.Start.Column + 1, Byte: at.Start.Byte + 1}
 	}
 	out.Range = &span{at.Filename, position(at.Start), position(at.End)}
-	if file := files[at.Filename]; file != nil && file.Bytes != nil && at.Start.Byte <= len(file.Bytes) {
+	if file := files.byName[at.Filename]; file != nil && file.Bytes != nil && at.Start.Byte <= len(file.Bytes) {
 		around := at
 		if d.Context != nil && d.Context.Filename == at.Filename {
 			around = hcl.RangeOver(at, *d.Context)
 		}
 		out.Snippet = excerpt(file, at, around)
+		if context := files.context(file, at.Start.Byte); context != "" {
+			out.Snippet.Context = &context
+		}
 		if _, narrow := d.Extra.(diag.Narrow); narrow {
 			out.Snippet.narrow()
 		}
@@ -136,9 +138,6 @@ func excerpt(file *hcl.File, at, around hcl.Range) *snippet {
 	s := &snippet{Code: strings.TrimSuffix(string(source[start:end]), "\r"), StartLine: around.Start.Line}
 	s.HighlightStart = min(at.Start.Byte-start, len(s.Code))
 	s.HighlightEnd = min(at.End.Byte-start, len(s.Code))
-	if context := hcled.ContextString(file, at.Start.Byte); context != "" {
-		s.Context = &context
-	}
 	return s
 }
 

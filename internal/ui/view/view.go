@@ -106,11 +106,11 @@ func (o Options) width() int {
 	return o.Width
 }
 
-func (o Options) files() map[string]*hcl.File {
+func (o Options) files() sourceFiles {
 	if o.Files == nil {
-		return nil
+		return newSourceFiles(nil)
 	}
-	return o.Files()
+	return newSourceFiles(o.Files())
 }
 
 // What both views say.
