@@ -110,12 +110,12 @@ func (p *Pacer) Expect(provider string, reads int) {
 	p.group(provider).expected += reads
 }
 
-// allowance is how many reads may be wasted. It is also the most that a limit rises before the cloud has answered.
-func (g *group) allowance() int { return max(2, g.expected/25) }
+// allowance is how many reads may be wasted: 4% of all. It is the most that a limit rises before the cloud has answered.
+func (g *group) allowance() int { return g.expected / 25 }
 
-// highest is the limit that the group's size and its waste so far permit.
+// highest is the limit that the group's size and its waste so far permit. The calls under way may waste some more.
 func (g *group) highest() int {
-	if g.extra > g.allowance() {
+	if g.extra > g.allowance()*3/4 {
 		return Base
 	}
 	return min(Base+g.expected/8, Max)
@@ -172,6 +172,13 @@ func (l *Lane) Stats() Stats {
 	stats := l.stats
 	stats.Limit = min(l.size(), l.group.size())
 	return stats
+}
+
+// StayAtBase keeps the limit of the lane's provider from rising above Base again.
+func (l *Lane) StayAtBase() {
+	l.pacer.mu.Lock()
+	defer l.pacer.mu.Unlock()
+	l.group.ceiling = min(l.group.ceiling, Base)
 }
 
 // Do makes a call when there is a place for it, and again while its answer may be due to the raised limit.

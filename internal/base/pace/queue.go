@@ -117,7 +117,7 @@ func (g *group) nextQueue() *[]*ticket {
 	}
 	// Slow lanes that fill the group's window do not hold up an idle one.
 	if next != nil && next.running == 0 && g.repeating == 0 && limit >= Base {
-		limit = max(limit, min(g.highest(), g.ceiling, limit+g.allowance()))
+		limit = max(limit, min(g.highest(), g.ceiling, limit+max(1, g.allowance())))
 	}
 	switch {
 	case g.running >= limit:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"loam/internal/base/notice"
 	"loam/internal/base/sleep"
 )
 
@@ -12,7 +13,8 @@ import (
 // between two probes, which are reads that have succeeded before. Its outcome counts only if both still succeed.
 
 // longestWait is the last of the waits for a cloud to recover, which double from a second. They add up to about two minutes.
-const longestWait = 64 * time.Second
+// The user is told before noticeWait.
+const longestWait, noticeWait = 64 * time.Second, 4 * time.Second
 
 // judge decides whether the outcome of a call counts, and adjusts the windows.
 func (l *Lane) judge(t *ticket, took time.Duration) {
@@ -104,6 +106,9 @@ func (l *Lane) try(ctx context.Context, t *ticket) bool {
 		if wait > longestWait {
 			p.gaveUp = true
 			return true
+		}
+		if wait == noticeWait {
+			notice.Printf("A cloud refuses reads that it answered before, perhaps because there were too many. Waiting for up to two minutes.")
 		}
 		sleep.For(ctx, wait)
 	}

@@ -76,7 +76,7 @@ func (h handle) acquire() (one *process, ready func() (provider.Provider, hcl.Di
 }
 
 // once makes a request.
-func (h handle) once(do request) (a answer) {
+func (h handle) once(do request) answer {
 	p := h.pool
 	one, ready := h.acquire()
 	if one == nil {
@@ -87,9 +87,14 @@ func (h handle) once(do request) (a answer) {
 		diags = do(running)
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	defer p.release(one)
-	return answer{slices.Clip(diags), crashed(diags) && !p.replace(one)}
+	replaced := crashed(diags) && p.replace(one)
+	owner := one.owner
+	p.release(one)
+	p.mu.Unlock()
+	if replaced {
+		owner.lane.StayAtBase()
+	}
+	return answer{slices.Clip(diags), crashed(diags) && !replaced}
 }
 
 // replace drops a process that has crashed, if that may be due to the raised limit and nothing lived in it.
