@@ -11,38 +11,21 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"loam/internal/server/vcs/forge"
+	"loam/internal/testing/forgetest"
 )
 
-const giteaSettings = `
-I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-RUN_MODE = prod
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = %d
-ROOT_URL = %s/
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[database]
-DB_TYPE = sqlite3
-[security]
-INSTALL_LOCK = true
-[cron.update_checker]
-ENABLED = false
-`
-
-const giteaPassword = "the password at gitea"
-
-// gitea is a real OpenID provider, with the one user Ada.
+// gitea is a real OpenID provider, with the user Ada.
 type gitea struct {
-	*process
-	url string
+	*forgetest.Forge
+	t *testing.T
 }
 
 func freePort(t *testing.T) int {
@@ -52,18 +35,8 @@ func freePort(t *testing.T) int {
 }
 
 func startGitea(t *testing.T) *gitea {
-	dir, port := t.TempDir(), freePort(t)
-	g := &gitea{url: fmt.Sprint("http://127.0.0.1:", port)}
-	settings := filepath.Join(dir, "app.ini")
-	writeFile(t, settings, fmt.Sprintf(giteaSettings, port, g.url))
-	run := func(args ...string) *process {
-		env := []string{"HOME=" + dir, "GITEA_WORK_DIR=" + dir, "USER=" + os.Getenv("USER")}
-		return launch(t, dir, env, "gitea", append([]string{"--config", settings}, args...)...)
-	}
-	run("migrate").exits(0)
-	run("admin", "user", "create", "--username", "Ada", "--email", "ada@example.com", "--password", giteaPassword, "--must-change-password=false").exits(0)
-	g.process = run("web")
-	g.await(`Starting new Web server`)
+	g := &gitea{forgetest.Start(t, forge.Gitea), t}
+	g.AddUser("Ada")
 	return g
 }
 
@@ -71,15 +44,10 @@ func startGitea(t *testing.T) *gitea {
 func (g *gitea) register(callback string) (id, secret string) {
 	t := g.t
 	body := must(json.Marshal(map[string]any{"name": "loam", "confidential_client": true, "redirect_uris": []string{callback}}))(t)
-	var response *http.Response
-	eventually(t, "gitea's API", func() bool {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, g.url+"/api/v1/user/applications/oauth2", bytes.NewReader(body)))(t)
-		request.SetBasicAuth("Ada", giteaPassword)
-		request.Header.Set("Content-Type", "application/json")
-		var err error
-		response, err = http.DefaultClient.Do(request) //nolint:bodyclose // It is closed below.
-		return err == nil
-	})
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, g.APIURL+"/user/applications/oauth2", bytes.NewReader(body)))(t)
+	request.SetBasicAuth("Ada", forgetest.Password)
+	request.Header.Set("Content-Type", "application/json")
+	response := must(http.DefaultClient.Do(request))(t)
 	defer response.Body.Close()
 	var client struct {
 		ID     string `json:"client_id"`
@@ -107,7 +75,7 @@ func (g *gitea) signIn(s *server) string {
 		action string
 		form   url.Values
 	}{
-		{"/user/login", url.Values{"user_name": {"Ada"}, "password": {giteaPassword}}},
+		{"/user/login", url.Values{"user_name": {"Ada"}, "password": {forgetest.Password}}},
 		{"/login/oauth/grant", url.Values{"granted": {"true"}}},
 	} {
 		if !strings.Contains(page, `action="`+step.action) {
@@ -116,7 +84,7 @@ func (g *gitea) signIn(s *server) string {
 		for _, field := range hiddenField.FindAllStringSubmatch(page, -1) {
 			step.form.Set(field[1], html.UnescapeString(field[2]))
 		}
-		page = send(http.MethodPost, g.url+step.action, step.form)
+		page = send(http.MethodPost, g.URL+step.action, step.form)
 	}
 	return html.UnescapeString(page)
 }
@@ -128,7 +96,7 @@ func TestSingleSignOnWithGitea(t *testing.T) {
 		address := fmt.Sprint("localhost:", freePort(t))
 		id, issued := g.register("https://" + address + "/sign-in/oidc/callback")
 		site.env = append(site.env, "LOAM_OIDC_CLIENT_SECRET="+secret(issued))
-		return site.serve("--listen", address, "--no-worker", "--oidc-issuer", g.url, "--oidc-client-id", id)
+		return site.serve("--listen", address, "--no-worker", "--oidc-issuer", g.URL, "--oidc-client-id", id)
 	}
 	wantPage := func(page string, texts ...string) {
 		t.Helper()
@@ -140,15 +108,17 @@ func TestSingleSignOnWithGitea(t *testing.T) {
 	}
 	s := serve(func(issued string) string { return issued })
 	wantPage(g.signIn(s), "<h2>ada</h2>", "ada@example.com", "You sign in through the identity provider")
-	g.await(`GET /login/oauth/userinfo .* 200 OK`)
+	if !slices.Contains(g.Calls(), "GET /login/oauth/userinfo") {
+		t.Error("the server did not ask for UserInfo")
+	}
 	wantPage(g.signIn(s), "<h2>ada</h2>")
 
 	misconfigured := serve(func(string) string { return "a wrong secret" })
-	wantPage(g.signIn(misconfigured), "The identity provider "+g.url+" refused to give this server a token")
+	wantPage(g.signIn(misconfigured), "The identity provider "+g.URL+" refused to give this server a token")
 
-	g.kill()
+	g.SetDown(true)
 	b := s.browser()
 	b.open("/")
 	b.press("Use single sign-on")
-	b.sees("The identity provider "+g.url+" cannot be reached", "Password")
+	b.sees("The identity provider "+g.URL+" cannot be reached", "Password")
 }

@@ -44,7 +44,7 @@ type Config struct {
 
 	Runs worker.Config
 
-	// AllowOutbound is where run tasks and notifications may be, beside the public internet.
+	// AllowOutbound is where forges, run tasks and notifications may be, beside the public internet.
 	AllowOutbound outbound.Allowed
 	// PolicyTimeLimit, TaskSilence and PolicyMemory have their packages' defaults if zero.
 	PolicyTimeLimit, TaskSilence time.Duration

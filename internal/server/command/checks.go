@@ -12,7 +12,7 @@ import (
 
 // checkFlags declares the settings of policies, run tasks and notifications.
 func checkFlags(in *invocation, config *server.Config) {
-	in.Func("allow-outbound", "`networks` that run tasks and notifications may reach although they are not public, such as 10.1.0.0/16,fd00::/8", func(list string) error {
+	in.Func("allow-outbound", "`networks` in which forges, run tasks and notifications may be although they are not public, such as 10.1.0.0/16,fd00::/8", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
 			network, err := netip.ParsePrefix(strings.TrimSpace(text))
 			if err != nil {

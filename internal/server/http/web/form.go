@@ -20,6 +20,7 @@ import (
 //   - If it acts on something that others can change, it holds {{template "seen" VERSION}}, and the
 //     domain calls store.Version.Check.
 //   - Its handler runs in one transaction, draws nothing, and ends in back or done. The next page confirms the change.
+//     One that must ask another server first is prepared.
 //   - If its handler fails, its page is drawn again with the error and what was typed. See refusal.
 
 // The fields that any form may have.
@@ -71,17 +72,23 @@ func (v *visit) back(err error, confirmation string) error {
 	return v.done(err, v.referrer(), confirmation)
 }
 
+// then has the rest of a prepared form carried out like any other form, unless there is an error.
+func (v *visit) then(err error, rest func(*visit) error) error {
+	v.rest = rest
+	return err
+}
+
 // failure is the error of a call whose result the page has no use for.
 func failure[T any](_ T, err error) error { return err }
 
 // submit carries out the form of a user who has signed in. If it has been sent before, it gets the same answer.
 func (v *visit) submit(route Route) error {
 	handle := route.handle
-	if route.repeatable {
+	if route.prepared {
 		if err := handle(v); err != nil {
 			return err
 		}
-		handle = func(*visit) error { return nil } // Only the answer remains to be kept.
+		handle = v.rest
 	}
 	// With other contents it is another request, as when a user goes back to a form and changes it.
 	key := once.KeyOf(v.who.ID, cmp.Or(v.field(onceField), rand.Text()), v.r.URL.RequestURI(), v.r.PostForm.Encode())

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"loam/internal/server/workspace"
+	"loam/internal/testing/forgetest"
 )
 
 // anyForm is well formed for every route, so that only a lack of rights can refuse it.
@@ -62,7 +63,7 @@ func TestEveryRoute(t *testing.T) {
 		if a := try(outsider); a.StatusCode != http.StatusNotFound && (a.StatusCode != http.StatusForbidden || !strings.Contains(a.text(), "administrator")) {
 			t.Errorf("%s gives an outsider %d: %s", route.Pattern, a.StatusCode, a.text())
 		}
-		restricted := method == http.MethodPost || regexp.MustCompile(`settings|audit|variable-sets|policies|notifications`).MatchString(path)
+		restricted := method == http.MethodPost || regexp.MustCompile(`settings|connections|repository|audit|variable-sets|policies|notifications`).MatchString(path)
 		a := try(reader)
 		if refused := a.StatusCode == http.StatusForbidden || a.StatusCode == http.StatusNotFound; refused != restricted {
 			t.Errorf("%s gives a reader %d: %s", route.Pattern, a.StatusCode, a.text())
@@ -90,7 +91,7 @@ func wantSafePage(t *testing.T, a *answer) {
 	case inline.MatchString(a.body):
 		t.Errorf("%s has %q", a.asked, inline.FindString(a.body))
 	}
-	a.lacks(planted, "ZgotmplZ")
+	a.lacks(planted, forgetest.TokenPrefix, "ZgotmplZ")
 }
 
 func TestWhatIsNotThereIsNotFound(t *testing.T) {

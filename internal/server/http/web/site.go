@@ -25,6 +25,7 @@ import (
 	"loam/internal/server/run/notify"
 	"loam/internal/server/run/trigger"
 	"loam/internal/server/statestore"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
 	"loam/internal/server/workspace/variable"
@@ -45,15 +46,16 @@ type Site struct {
 	// DB remembers the forms that have been carried out.
 	DB *store.DB
 
-	Sessions   *signin.Service
-	Accounts   *auth.Service
-	Workspaces *workspace.Service
-	Variables  *variable.Service
-	States     *statestore.Service
-	Runs       *run.Service
-	Gates      *gate.Service
-	Drift      *driftcheck.Service
-	Masks      *mask.Service
+	Sessions    *signin.Service
+	Accounts    *auth.Service
+	Workspaces  *workspace.Service
+	Variables   *variable.Service
+	States      *statestore.Service
+	Runs        *run.Service
+	Gates       *gate.Service
+	Drift       *driftcheck.Service
+	Connections *connection.Service
+	Masks       *mask.Service
 
 	Policies      *policy.Service
 	Tasks         *task.Service
@@ -66,9 +68,9 @@ type Route struct {
 	// Pattern is that of http.ServeMux.
 	Pattern string
 	// Open routes need no session.
-	Open       bool
-	repeatable bool
-	handle     func(*visit) error
+	Open     bool
+	prepared bool
+	handle   func(*visit) error
 }
 
 func page(pattern string, handle func(*visit) error) Route {
@@ -82,7 +84,14 @@ func open(pattern string, handle func(*visit) error) Route {
 // repeatable is a form that runs each time it is sent, and outside a transaction. Any form that checks
 // a password must be one, since a failure would otherwise undo the count of wrong passwords.
 func repeatable(pattern string, handle func(*visit) error) Route {
-	return Route{Pattern: pattern, repeatable: true, handle: handle}
+	return prepared(pattern, func(v *visit) error {
+		return v.then(handle(v), func(*visit) error { return nil }) // Only the answer remains to be kept.
+	})
+}
+
+// prepared is a form that begins outside a transaction, so that it may ask another server. Its handler ends in then.
+func prepared(pattern string, handle func(*visit) error) Route {
+	return Route{Pattern: pattern, prepared: true, handle: handle}
 }
 
 // Routes lists all pages and forms.
@@ -93,7 +102,9 @@ func (s *Site) Routes() []Route {
 	variables := &variablePages{s.Workspaces, s.Variables}
 	states := &statePages{s.States, s.Masks}
 	runs := &runPages{s.Gates, s.Drift, s.States, s.Runs}
+	connections := &connectionPages{s.Connections}
 	return slices.Concat(
+		connections.connectionRoutes(), connections.repositoryRoutes(),
 		signIn.signInRoutes(), signIn.loginRoutes(), accounts.accountRoutes(), accounts.userRoutes(), accounts.organizationRoutes(), accounts.teamRoutes(),
 		workspaces.workspaceRoutes(), workspaces.settingsRoutes(), variables.variableRoutes(), variables.variableSetRoutes(), states.stateRoutes(), runs.runRoutes(),
 		(&policyPages{s.Policies}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),
@@ -135,6 +146,9 @@ type visit struct {
 	org string
 	// workspace is the path of the workspace that a form is about, under the name that it has now.
 	workspace string
+
+	// rest is what remains of a prepared form.
+	rest func(*visit) error
 
 	answer   answer
 	withheld []string

@@ -11,6 +11,7 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/driftcheck"
 	"loam/internal/server/run"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/workspace"
 )
 
@@ -30,6 +31,8 @@ type workspacePage struct {
 	OwnLock     bool
 	LockVersion store.Version
 	Encrypted   bool
+	// Source is the repository that the workspace follows, or nil.
+	Source *connection.Repository
 }
 
 func (s *workspacePages) showWorkspace(v *visit, w *workspace.Workspace) error {
@@ -48,6 +51,9 @@ func (s *workspacePages) showWorkspace(v *visit, w *workspace.Workspace) error {
 		Journals: left.Journals, Host: s.URL.Host, OwnLock: w.HolderID == v.who.ID, LockVersion: lock, Encrypted: encrypted[w.ID],
 	}
 	var err error
+	if p.Source, err = v.repositoryOf(w); err != nil {
+		return err
+	}
 	p.Baseline, err = s.Runs.Baseline(v, w)
 	if err != nil && !errors.Is(err, run.ErrNoConfiguration) {
 		return err

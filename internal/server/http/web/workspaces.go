@@ -79,7 +79,7 @@ func (v *visit) place(w *workspace.Workspace) place {
 	tabs := []tab{{Name: "Runs", Path: path}, {Name: "States", Path: path + "/-/states"}, {Name: "Variables", Path: path + "/-/variables"}}
 	tabs = append(tabs, tab{Name: "Run triggers", Path: path + "/-/triggers"}, tab{Name: "Run tasks", Path: path + "/-/tasks"})
 	if w.Level >= workspace.Admin {
-		tabs = append(tabs, tab{Name: "Notifications", Path: path + "/-/notifications"}, tab{Name: "Settings", Path: path + "/-/settings"})
+		tabs = append(tabs, tab{Name: "Notifications", Path: path + "/-/notifications"}, tab{Name: "Repository", Path: path + "/-/repository"}, tab{Name: "Settings", Path: path + "/-/settings"})
 	}
 	return place{w, path, v.tabs(tabs...)}
 }

@@ -13,8 +13,10 @@ import (
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/run/notify"
+	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/variable"
+	"loam/internal/testing/forgetest"
 	"loam/internal/testing/servertest"
 )
 
@@ -35,7 +37,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	s := start(t)
+	s := start(t, servertest.AllowLoopback)
 	w := &world{s, t, s.Workspace(t, "shop").ID, asAdmin(t, s)}
 	s.Upload(t, w.id, "")
 	return w
@@ -127,7 +129,7 @@ func (w *world) populate() *strings.Replacer {
 	policySet := must(w.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{Name: new("s"), Description: new(markup), Kind: tfe.OPA, Global: new(true), Policies: []*tfe.Policy{policy}}))(t)
 	waiting, _ := w.start()
 	stage := must(w.Gates.Stages(ctx, auth.System, waiting))(t)[0]
-	return strings.NewReplacer(append(w.populateOversight(), "{policy}", policy.ID, "{polset}", policySet.ID, "{relation}", "policies",
+	return strings.NewReplacer(append(w.populateOversight(), "{connection}", w.populateConnection(), "{policy}", policy.ID, "{polset}", policySet.ID, "{relation}", "policies",
 		"{$}", "", "{org}", org, "{name}", "shop", "{workspace}", w.id, "{owner}", w.id, "{variable}", secret.ID, "{set}", set.ID,
 		"{team}", team.ID, "{user}", user.ID, "{token}", token.ID, "{version}", version, "{position}", "0",
 		"{run}", runID, "{phase}", "plan", "{stage}", stage.ID,
@@ -144,4 +146,13 @@ func (w *world) populateOversight() (wildcards []string) {
 	project := must(w.Workspaces.CreateProject(ctx, auth.System, org, "others", markup))(t)
 	must(w.Workspaces.ChangeTags(ctx, auth.System, w.id, func(tags workspace.Tags) { tags["note"] = markup }))(t)
 	return []string{"{task}", scan.ID, "{attachment}", use.ID, "{notification}", notification.ID, "{trigger}", trigger.ID, "{project}", project.ID}
+}
+
+// populateConnection links the workspace to a repository.
+func (w *world) populateConnection() (id string) {
+	f := forgetest.Start(w.t, forge.GitHub)
+	connected := w.Connect(w.t, f)
+	must(w.Admin.OAuthClients.Update(w.t.Context(), connected.ID, tfe.OAuthClientUpdateOptions{Name: new(markup)}))(w.t)
+	w.Link(w.t, w.id, connected, f.AddRepository("infra", forgetest.Files{"main.tf": "#"}))
+	return connected.ID
 }
