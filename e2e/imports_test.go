@@ -43,7 +43,7 @@ func TestLoamLinksNothingOfTheServer(t *testing.T) {
 	if err != nil || !strings.Contains(string(listing), "loam/internal/cli\n") {
 		t.Fatalf("%v\n%s", err, listing)
 	}
-	ofTheServer := regexp.MustCompile(`(?m)^(loam/internal/server|modernc.org/sqlite|github.com/(riverqueue|pressly|open-policy-agent|prometheus))\b.*`)
+	ofTheServer := regexp.MustCompile(`(?m)^(loam/internal/server|modernc.org/sqlite|code.gitea.io|gitlab.com/gitlab-org|github.com/(google/go-github|riverqueue|pressly|open-policy-agent|prometheus))\b.*`)
 	if linked := ofTheServer.FindAllString(string(listing), -1); linked != nil {
 		t.Errorf("loam links %v", linked)
 	}

@@ -22,7 +22,7 @@ func (s *connectionPages) connectionRoutes() []Route {
 		prepared("POST "+list, inOrganization(s.createConnection)),
 		prepared("POST "+list+"/github-app", inOrganization(s.createApp)),
 		page("GET "+list+"/{connection}", s.inConnection(s.showConnection)),
-		page("GET "+list+"/{connection}/repositories", s.inConnection(s.showAvailable)),
+		page("GET "+list+"/{connection}/-/repositories", s.inConnection(s.showAvailable)),
 		prepared("POST /connections/{connection}", s.inConnection(s.saveConnection)),
 		page("POST /connections/{connection}/delete", s.inConnection(func(v *visit, c *connection.Connection) error {
 			return v.done(s.Connections.Delete(v, v.who, c.ID), connectionsPath(v.org), "The connection "+c.Title()+" is deleted.")

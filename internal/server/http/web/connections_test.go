@@ -29,8 +29,8 @@ func TestConnectingAForge(t *testing.T) {
 		t.Errorf("sent again, the form leads to %s and not %s", again, page)
 	}
 	w.admin.get(page).says("The forge is connected", forgetest.Bot, f.APIURL).lacks(f.Token)
-	w.admin.get(page + "/repositories?q=INF").says("acme/infra")
-	w.admin.get(page + "/repositories?q=other").says("No repository matches")
+	w.admin.get(page + "/-/repositories?q=INF").says("acme/infra")
+	w.admin.get(page + "/-/repositories?q=other").says("No repository matches")
 
 	action := "/connections/" + path.Base(page)
 	stale := w.admin.form(page, action)
@@ -43,7 +43,7 @@ func TestConnectingAGitHubApp(t *testing.T) {
 	w := newWorld(t)
 	f := forgetest.Start(t, forge.GitHub)
 	form, key := w.admin.form(connectionsPage, connectionsPage+"/github-app"), forgetest.AppKey()
-	for installation, says := range map[string]string{"x": "are numbers", "7": "IDs of a GitHub App"} {
+	for installation, says := range map[string]string{"x": "are numbers", "7": "has no installation 7"} {
 		form.send("url", f.URL, "app", fmt.Sprint(forgetest.AppID), "installation", installation, "credential", key).is(http.StatusUnprocessableEntity, says).lacks("PRIVATE KEY")
 	}
 	form.submit("installation", fmt.Sprint(forgetest.InstallationID)).says(forgetest.AppUser, "New private key").lacks("PRIVATE KEY")
@@ -52,7 +52,8 @@ func TestConnectingAGitHubApp(t *testing.T) {
 func TestLinkingARepository(t *testing.T) {
 	w := newWorld(t)
 	w.admin.get(repositoryPage).says("first needs a connection")
-	f, admin, action := forgetest.Start(t, forge.GitHub), w.member(workspace.Admin), "/workspaces/"+w.id+"/repository"
+	f, admin, action := forgetest.Start(t, forge.GitHub), w.member(workspace.Write), "/workspaces/"+w.id+"/repository"
+	check(t, w.DB.Exec(t.Context(), `UPDATE workspace_grants SET level = $1`, workspace.Admin)) // The name admin is taken.
 	token, repo := w.Connect(t, f).OAuthTokens[0].ID, f.AddRepository("infra", forgetest.Files{"main.tf": "#"})
 	admin.get(repositoryPage).says("follows no repository")
 	admin.post(action, "connection", token, "repository", repo).is(http.StatusForbidden)
@@ -81,7 +82,7 @@ func TestARepositorysTroubleShowsOnTheWorkspacesPage(t *testing.T) {
 		t.Fatalf("adding a webhook without the right gives %v", err)
 	}
 	check(t, w.Connections.SetTrouble(ctx, id, errors.New("it is down"+markup)))
-	reader.get(front).says(repo, "has no webhook", "hooks gave 403", "has trouble", "It is down").lacks("<b data-stray")
+	reader.get(front).says(repo, "has trouble", "It is down", "has no webhook", "hooks gave 403").lacks("<b data-stray")
 	check(t, w.Connections.SetTrouble(ctx, id, nil))
 	reader.get(front).says(repo).lacks("has trouble")
 }

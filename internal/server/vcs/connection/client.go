@@ -76,7 +76,7 @@ func (s *Service) setCredential(ctx context.Context, c *Connection, credential s
 	}
 	account, err := client.Account(ctx)
 	if errors.Is(err, forge.ErrNotFound) || err == nil && account.Name == "" {
-		return fault.Invalid.Errorf("no account of %s was found at %s; check that URL, and the IDs of a GitHub App", c.Provider().Title, c.APIURL)
+		return fault.Invalid.Errorf("no account of %s was found at %s; check that URL", c.Provider().Title, c.APIURL)
 	} else if err != nil {
 		return refusal(err)
 	}

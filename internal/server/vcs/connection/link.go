@@ -57,7 +57,7 @@ var (
 func (l Link) check() error {
 	switch {
 	case (l.TokenID == "") != (l.Repository == ""), l.Repository == "" && l.Branch != "":
-		return fault.Invalid.Errorf("a link to a repository (vcs-repo) needs both a connection (oauth-token-id) and the repository's name (identifier)")
+		return fault.Invalid.Errorf(`a link to a repository ("vcs-repo") needs both a connection ("oauth-token-id") and the repository's name ("identifier")`)
 	case len(l.Branch) > maxPath || notInBranch.MatchString(l.Branch):
 		return fault.Invalid.Errorf("%q cannot be the name of a branch", l.Branch)
 	case len(l.Patterns) > 0 && len(l.Prefixes) > 0:

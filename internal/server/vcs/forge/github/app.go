@@ -2,6 +2,8 @@ package github
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -57,6 +59,9 @@ func (a *app) installationToken(ctx context.Context) (string, error) {
 		return token.GetToken(), nil
 	}
 	token, _, err := a.itself.api.Apps.CreateInstallationToken(ctx, a.installation, nil)
+	if errors.Is(err, forge.ErrNotFound) { // That would pass for the answer to the call that needs the token.
+		return "", &forge.Error{Reason: forge.ErrDenied, Detail: fmt.Sprintf("the GitHub App has no installation %d", a.installation)}
+	}
 	a.token.Store(token)
 	return token.GetToken(), rest.Cause(err)
 }
