@@ -83,16 +83,16 @@ func containersOf(source []byte) (all []*container) {
 		} else if err != nil {
 			return nil
 		}
-		switch kind := token.Kind(); {
-		case kind == '"':
+		switch token.Kind() {
+		case '"':
 			lastText = token.String()
-		case kind == '{' || kind == '[':
+		case '{', '[':
 			open = &container{start: int(in.InputOffset()) - 1, parent: open, step: "." + lastText}
 			if within == '[' {
 				open.step = fmt.Sprintf("[%d]", position)
 			}
 			all = append(all, open)
-		case kind == '}' || kind == ']':
+		case '}', ']':
 			open.end, open = int(in.InputOffset()), open.parent
 		}
 	}
