@@ -61,6 +61,7 @@ func Main(args []string) int {
 	tuneCollector()
 	a := newApp()
 	hideWorkerSecrets(a.project)
+	useUpstreamOutputs(a.project)
 	a.screen.view.View = view.NewHuman(a.screen.stdout, a.screen.stderr, a.screen.viewOptions())
 	defer a.screen.close()
 	return a.run(args)

@@ -92,6 +92,7 @@ func commands() []*command {
 		// For loam-server.
 		workerEnterCommand(),
 		workerExportCommand(),
+		workerSurveyCommand(),
 	}
 }
 

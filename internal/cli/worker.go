@@ -89,6 +89,7 @@ func exportPlan(ctx context.Context, proj *project.Project, path, folder string)
 		export("summary", func(w io.Writer) error { return json.NewEncoder(w).Encode(summarize(saved.Plan)) }),
 		export("json", func(w io.Writer) error { return jsonout.Plan(w, saved.Plan, saved.Subject.Config) }),
 		export("redacted", func(w io.Writer) error { return jsonout.RedactedPlan(w, saved.Plan) }),
+		export("outputs", func(w io.Writer) error { return writePlannedOutputs(w, proj, saved.Plan) }),
 		export("why", func(w io.Writer) error {
 			var steps []*explain.Step
 			if e, diags := explain.New(saved.Subject); !diags.HasErrors() { // The plan is still of use without its explanation.

@@ -30,6 +30,11 @@ func (e *Estate) Changed(ctx context.Context, candidates []*Root, revision strin
 	if err != nil {
 		return nil, diag.Errorf(diag.Nowhere, "Cannot tell what has changed", "-changed needs a Git work tree with the history of both HEAD and %q: %s.", revision, err)
 	}
+	return e.touchedBy(files, candidates), e.warnOfDeletedRoots(deletedBackends)
+}
+
+// touchedBy gives those of some roots that use any of some files, whose paths are absolute and in order.
+func (e *Estate) touchedBy(files []string, candidates []*Root) []*Root {
 	changes := e.newChanges(files)
 	var mu sync.Mutex
 	var changed []*Root
@@ -42,7 +47,7 @@ func (e *Estate) Changed(ctx context.Context, candidates []*Root, revision strin
 		return true
 	})
 	slices.SortFunc(changed, byName)
-	return changed, e.warnOfDeletedRoots(deletedBackends)
+	return changed
 }
 
 // warnOfDeletedRoots is given the deleted files that had a backend block.

@@ -176,7 +176,7 @@ func (e *Estate) add(name, dir string, block loamhcl.Root, sharesFolder bool) hc
 	if other := e.byName[name]; other != nil {
 		return diag.Errorf(block.Range, "Duplicate root", "There is already a root named %q, in %s. Give this one another label.", name, other.Dir)
 	}
-	if entries, _ := os.ReadDir(dir); !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return config.IsSource(entry.Name()) }) {
+	if !hasSources(dir) {
 		return diag.Errorf(block.Range, "No configuration files", "The root %q is to be in %s, which has no .tf or .tofu file.", name, e.relative(dir))
 	}
 	r := &Root{Name: name, Dir: e.relative(dir), Env: e.envIn(dir), declared: block}
@@ -189,6 +189,11 @@ func (e *Estate) add(name, dir string, block loamhcl.Root, sharesFolder bool) hc
 	e.setArguments(r)
 	e.byName[name] = r
 	return nil
+}
+
+func hasSources(dir string) bool {
+	entries, _ := os.ReadDir(dir) // A missing folder has none.
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return config.IsSource(entry.Name()) })
 }
 
 // setArguments gives a root the variables and backend settings of its block, and then those of the command.

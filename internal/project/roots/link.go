@@ -68,7 +68,9 @@ func (e *Estate) survey(ctx context.Context, r *Root) {
 		Tree: tree, Variables: inputs, Env: r.Env, Workspace: workspace, Cwd: p.Cwd,
 		Functions: funcs.Table(funcs.Options{Env: r.Env, Planning: true}),
 	}
-	r.State, _ = p.State.Identity(ctx, r.backendConfig)
+	if r.State == "" { // A server knows that of its workspace.
+		r.State, _ = p.State.Identity(ctx, r.backendConfig)
+	}
 	r.varFlags = slices.DeleteFunc(r.varFlags, func(flag config.VarFlag) bool {
 		name, isPair := variableOf(flag)
 		return isPair && !r.Declares(name)
