@@ -27,6 +27,8 @@ const (
 	Outline ArtifactName = "outline"
 	// DriftReport is what drift -json prints. It is all that a run of the kind Drift leaves.
 	DriftReport ArtifactName = "drift"
+	// PlannedOutputs is a workerv1.Outputs, with sensitive values. Only the plan of a pull request leaves it.
+	PlannedOutputs ArtifactName = "outputs"
 	// Files is a tar.gz of the working files and the variables, as the plan left them. It is kept until the run ends.
 	Files ArtifactName = "files"
 

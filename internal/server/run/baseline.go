@@ -17,6 +17,8 @@ type Baseline struct {
 	Configuration *Configuration
 	// Run is the latest that began to apply, however that ended. It is nil if none has: then Configuration is the last upload.
 	Run *Run
+	// IsHead is set for the HeadBaseline.
+	IsHead bool
 	// variables are those that were given with Run. They may be secret.
 	variables []Variable
 }
@@ -63,7 +65,7 @@ func (s *Service) Baseline(ctx context.Context, w *workspace.Workspace) (*Baseli
 
 // useBaseline notes on a run where its configuration and variables come from. It returns the variables, among which the run's own win.
 func (r *Run) useBaseline(b *Baseline, own []Variable) []Variable {
-	r.ConfigurationID = b.Configuration.ID
+	r.ConfigurationID, r.Origin = b.Configuration.ID, b.Configuration.Origin
 	if b.Run != nil {
 		r.InheritedFrom = b.Run.ID
 	}

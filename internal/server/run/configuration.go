@@ -27,6 +27,8 @@ type Configuration struct {
 	UploadedAt store.Time `db:"uploaded_at"`
 	AppliedAt  store.Time `db:"applied_at"`
 	PrunedAt   store.Time `db:"pruned_at"`
+
+	Origin store.JSON[Origin] `db:"origin"`
 }
 
 // Purpose is what a configuration is for. The JSON names are those of the API.

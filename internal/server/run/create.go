@@ -27,6 +27,12 @@ type Request struct {
 	// Source says what made the run, such as "tfe-api", the default.
 	Source string
 	Options
+	// Upstream lists runs of other workspaces, whose planned outputs it reads in place of the stored ones. It must be Speculative.
+	Upstream []string
+	// Comparison, if there is one, names the plans that were reviewed for it.
+	Comparison *Comparison
+	// takesHead makes the HeadBaseline stand in for the Baseline.
+	takesHead bool
 	// AutoApply, if nil, is the workspace's setting, for a subject that may apply.
 	AutoApply *bool
 	Variables []Variable
@@ -43,9 +49,11 @@ type Variable struct {
 	Value string `json:"value"`
 }
 
-// Create makes a run, and starts it unless it has to wait for its turn.
+// Create makes a run, and starts it unless it has to wait for its turn. In a workspace
+// that is linked to a repository, one that names no configuration takes the head of the branch.
 func (s *Service) Create(ctx context.Context, who *auth.Subject, workspaceID string, request Request) (r *Run, err error) {
 	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
+		request.takesHead = w.Linked() && request.ConfigurationID == ""
 		r, err = s.CreateIn(ctx, who, w, request)
 		return err
 	})
@@ -58,13 +66,22 @@ func (s *Service) CreateIn(ctx context.Context, who *auth.Subject, w *workspace.
 	if err != nil {
 		return nil, err
 	}
+	if r.Kind.Applies() {
+		err = s.Repositories.Admit(ctx, w, r)
+	}
+	if err == nil && request.takesHead {
+		err = s.awaitCommit(ctx, who, w, r)
+	}
+	if err != nil {
+		return nil, err
+	}
 	if err := s.DB.Insert(ctx, "runs", r); err != nil {
 		return nil, err
 	}
 	if err := s.artifacts.putVariables(ctx, r.ID, request.Variables); err != nil {
 		return nil, err
 	}
-	if err := s.Workspaces.Audit(ctx, who, w, "run.create", r.ID, string(r.Kind)); err != nil {
+	if err := s.Workspaces.Audit(ctx, who, w, "run.create", r.ID, r.Origin.V.auditDetail(string(r.Kind))); err != nil {
 		return nil, err
 	}
 	if err := s.Gate.Created(ctx, w, r); err != nil {
@@ -73,7 +90,9 @@ func (s *Service) CreateIn(ctx context.Context, who *auth.Subject, w *workspace.
 	if err := s.publish(ctx, w, r); err != nil {
 		return nil, err
 	}
-	if r.Kind != Normal {
+	if r.AwaitsCommit {
+		return r, nil
+	} else if r.Kind != Normal {
 		return r, s.begin(ctx, w, r)
 	}
 	if err := s.Advance(ctx, w); err != nil {
@@ -83,11 +102,11 @@ func (s *Service) CreateIn(ctx context.Context, who *auth.Subject, w *workspace.
 }
 
 func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Workspace, request Request) (*Run, error) {
-	basis, err := s.baselineFor(ctx, w, request.ConfigurationID)
+	basis, err := s.baselineFor(ctx, w, request)
 	if err != nil {
 		return nil, err
 	}
-	configuration, inherits := basis.Configuration, request.ConfigurationID == ""
+	configuration, inherits := basis.Configuration, request.ConfigurationID == "" && !request.takesHead
 	if request.Kind == "" && configuration.Speculative {
 		request.Kind = Speculative
 	}
@@ -114,14 +133,18 @@ func (s *Service) draft(ctx context.Context, who *auth.Subject, w *workspace.Wor
 		Status: Pending, PlanStatus: PhasePending, ApplyStatus: PhasePending,
 	}
 	r.Authors.V, r.Approvals.V = append([]string{}, request.Authors...), []Approval{}
+	r.Upstream.V, r.Comparison.V = request.Upstream, request.Comparison
 	r.useBaseline(basis, request.Variables)
 	r.History.V = []Event{{Status: Pending, At: now, By: who.Name}}
 	return r, nil
 }
 
 // baselineFor gives the configuration that a request names, with no variables, or else the workspace's baseline.
-func (s *Service) baselineFor(ctx context.Context, w *workspace.Workspace, id string) (*Baseline, error) {
-	if id == "" {
+func (s *Service) baselineFor(ctx context.Context, w *workspace.Workspace, request Request) (*Baseline, error) {
+	id := request.ConfigurationID
+	if request.takesHead {
+		return HeadBaseline(), nil
+	} else if id == "" {
 		return s.Baseline(ctx, w)
 	}
 	var c Configuration
@@ -157,6 +180,8 @@ func (q Request) check() error {
 	switch {
 	case q.Conflict() != "":
 		return fault.Invalid.Errorf("the options of the run conflict: %s", q.Conflict())
+	case len(q.Upstream) > 0 && q.Kind != Speculative:
+		return fault.Invalid.Errorf("a plan against outputs that are only planned can never be applied")
 	case q.Parallelism < 0:
 		return fault.Invalid.Errorf("parallelism must be a whole number from 1")
 	case slices.ContainsFunc(slices.Concat(q.Targets, q.Excludes, q.Replace, q.Invoke), func(a string) bool { return a == "" || strings.Contains(a, "\x00") }):

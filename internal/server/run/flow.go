@@ -31,7 +31,7 @@ func (s *Service) Advance(ctx context.Context, w *workspace.Workspace) error {
 	// A confirmed plan goes first, since any other apply would make it stale.
 	next := slices.IndexFunc(open, func(r *Run) bool { return r.is(Confirmed) })
 	if next < 0 {
-		next = slices.IndexFunc(open, func(r *Run) bool { return r.is(Pending) })
+		next = slices.IndexFunc(open, func(r *Run) bool { return r.is(Pending) && !r.AwaitsCommit })
 	}
 	// In doubt the lock stays free, since whoever looks into it may need to import.
 	if next < 0 || w.Doubt != "" {

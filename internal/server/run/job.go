@@ -116,9 +116,12 @@ func (s *Jobs) Finish(ctx context.Context, job Job, outcome Outcome) error {
 			}
 		}
 		if job.Phase == PlanPhase {
+			if err := s.runs.compare(ctx, r); err != nil {
+				return err
+			}
 			return s.runs.enterStage(ctx, w, r, PostPlan)
 		}
-		if err := s.runs.Workspaces.Audit(ctx, auth.System, w, "run.apply", r.ID, ""); err != nil {
+		if err := s.runs.Workspaces.Audit(ctx, auth.System, w, "run.apply", r.ID, r.Origin.V.auditDetail("")); err != nil {
 			return err
 		}
 		return s.runs.end(ctx, w, r, Event{Status: Applied}, "")

@@ -16,7 +16,7 @@ const (
 	isUnused = `c.uploaded_at > 0 AND c.uploaded_at < $1 AND c.pruned_at = 0
 		AND NOT EXISTS (SELECT 1 FROM runs WHERE configuration_id = c.id AND (ended_at = 0 OR ended_at >= $1))`
 	// isOldPlan is for an artifact a of the run r.
-	isOldPlan = `r.ended_at > 0 AND r.ended_at < $1 AND a.name IN ('` + string(PlanFile) + `', '` + string(JSONPlan) + `')`
+	isOldPlan = `r.ended_at > 0 AND r.ended_at < $1 AND a.name IN ('` + string(PlanFile) + `', '` + string(JSONPlan) + `', '` + string(PlannedOutputs) + `')`
 )
 
 // Prune drops the uploads and plan files that no run has used since a time. It keeps each workspace's

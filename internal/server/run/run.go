@@ -42,6 +42,13 @@ type Run struct {
 	// AdoptedAt is when it became the baseline itself.
 	AdoptedAt store.Time `db:"adopted_at"`
 
+	// Origin is that of its configuration. AwaitsCommit is set until it has been given the head of its workspace's branch.
+	Origin       store.JSON[Origin] `db:"origin"`
+	AwaitsCommit bool               `db:"awaits_commit"`
+	// Upstream and Comparison are those of its Request.
+	Upstream   store.JSON[[]string]    `db:"upstream"`
+	Comparison store.JSON[*Comparison] `db:"comparison"`
+
 	Status      Status      `db:"status"`
 	PlanStatus  PhaseStatus `db:"plan_status"`
 	ApplyStatus PhaseStatus `db:"apply_status"`

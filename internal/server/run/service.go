@@ -21,6 +21,8 @@ type Service struct {
 	Subscribers []Subscriber
 	Journals    Journals
 
+	Repositories Repositories
+
 	Configurations *Configurations
 	Decisions      *Decisions
 	Jobs           *Jobs
@@ -46,7 +48,7 @@ type Journals interface {
 	Abandon(ctx context.Context, w *workspace.Workspace, reason string) error
 }
 
-// New makes a service. The caller sets its Gate and its Journals, which need the service themselves.
+// New makes a service. The caller sets its Gate, Journals and Repositories, which need the service themselves.
 func New(db *store.DB, accounts *auth.Service, workspaces *workspace.Service) *Service {
 	s := &Service{DB: db, Accounts: accounts, Workspaces: workspaces, Logs: &Logs{db}, artifacts: &artifactStore{db}}
 	s.Configurations, s.Decisions, s.Jobs = &Configurations{s}, &Decisions{s}, &Jobs{s}

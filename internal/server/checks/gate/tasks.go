@@ -49,7 +49,7 @@ type request struct {
 	WorkspaceURL     string `json:"workspace_app_url"`
 	WorkingDirectory string `json:"workspace_working_directory"`
 
-	// These are always null, as for any workspace that has no repository.
+	// These are null unless the run has a commit, and the last unless that has a pull request.
 	Repository  *string `json:"vcs_repo_url"`
 	Branch      *string `json:"vcs_branch"`
 	Commit      *string `json:"vcs_commit_url"`
@@ -65,6 +65,12 @@ func (s *Service) request(h stageInRun, result *Result) ([]byte, error) {
 		ConfigurationID: r.ConfigurationID, ConfigurationURL: own + "/configuration",
 		RunID: r.ID, RunURL: origin + r.Path(w), CreatedAt: r.CreatedAt, CreatedBy: r.CreatorName, Message: r.Message, Speculative: !r.Kind.Applies(),
 		Organization: w.Organization, WorkspaceID: w.ID, WorkspaceName: w.Name, WorkspaceURL: origin + w.Path(), WorkingDirectory: w.WorkingDirectory,
+	}
+	if from := r.Origin.V; from.Commit != "" {
+		q.Repository, q.Branch, q.Commit = &from.RepositoryURL, &from.Branch, &from.CommitURL
+		if from.Request != 0 {
+			q.PullRequest = &from.RequestURL
+		}
 	}
 	if h.At != run.PrePlan {
 		q.PlanURL = own + "/plan-json"

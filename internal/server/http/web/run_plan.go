@@ -57,7 +57,7 @@ func (s *runPages) viewPlan(v *visit, r *run.Run) (*planView, error) {
 		if !diff.IsShown(c) {
 			return changeRow{}
 		}
-		return changeRow{Verb: diff.Verb(c), Hint: causes.hint(c), Link: "/runs/" + r.ID + "/changes/" + strconv.Itoa(position)}
+		return changeRow{Verb: diff.Verb(c), Hint: causes.Hint(c.Addr.String()), Link: "/runs/" + r.ID + "/changes/" + strconv.Itoa(position)}
 	})
 	pieces := diff.OfRedacted(p, drawing)
 	return &planView{

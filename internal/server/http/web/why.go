@@ -1,11 +1,8 @@
 package web
 
 import (
-	"cmp"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"loam/internal/model/plan"
 	"loam/internal/ui/explanation"
@@ -20,59 +17,9 @@ const (
 )
 
 // causes is what loam why says of every change of a plan.
-type causes struct {
-	byAddress map[string]*explanation.JSONStep
-	// byID holds each step where it is written out. Elsewhere it is only referred to.
-	byID map[int]*explanation.JSONStep
-}
+type causes struct{ explanation.StoredWhy }
 
-// readCauses explains nothing if the document is missing or broken: the plan stands without it.
-func readCauses(document []byte) causes {
-	var doc explanation.WhyDocument
-	_ = json.Unmarshal(document, &doc)
-	c := causes{map[string]*explanation.JSONStep{}, map[int]*explanation.JSONStep{}}
-	c.index(doc.Changes)
-	for i, step := range doc.Changes {
-		c.byAddress[step.Address] = c.resolve(&doc.Changes[i])
-	}
-	return c
-}
-
-func (c causes) index(steps []explanation.JSONStep) {
-	for i, step := range steps {
-		if !step.Repeated {
-			c.byID[step.ID] = &steps[i]
-			c.index(step.Because)
-		}
-	}
-}
-
-func (c causes) resolve(step *explanation.JSONStep) *explanation.JSONStep {
-	return cmp.Or(c.byID[step.ID], step)
-}
-
-// hint is the first thing that leads to a change, and the root cause below that.
-func (c causes) hint(change *plan.Change) string {
-	step := c.byAddress[change.Addr.String()]
-	if step == nil || len(step.Because) == 0 {
-		return ""
-	}
-	first := c.resolve(&step.Because[0])
-	root := first
-	for depth := 0; len(root.Because) > 0 && depth < maxReasons; depth++ {
-		root = c.resolve(&root.Because[0])
-	}
-	text := phrase(first, step.Address)
-	if root != first && root.Cause != "" {
-		text += " ← " + phrase(root, step.Address)
-	}
-	return text
-}
-
-// phrase leaves out the address of the object that it is said of.
-func phrase(step *explanation.JSONStep, object string) string {
-	return term.CleanLine(strings.TrimSpace(strings.TrimPrefix(step.Address, object+".") + " " + step.Text))
-}
+func readCauses(document []byte) causes { return causes{explanation.ReadWhy(document)} }
 
 // reason is a step as it is drawn.
 type reason struct {
@@ -83,7 +30,7 @@ type reason struct {
 
 // of is the tree below a change.
 func (c causes) of(change *plan.Change) []reason {
-	step := c.byAddress[change.Addr.String()]
+	step := c.Step(change.Addr.String())
 	if step == nil {
 		return nil
 	}
@@ -95,7 +42,7 @@ func (c causes) reasons(steps []explanation.JSONStep, drawn map[int]bool) (all [
 		if len(drawn) >= maxReasons || len(all) >= maxReasons {
 			return append(all, reason{Text: "and more, which loam why lists"})
 		}
-		step := c.resolve(&steps[i])
+		step := c.Resolve(&steps[i])
 		r := reason{
 			Address: term.CleanLine(step.Address), Text: term.CleanLine(step.Text), Values: transition(step.Before, step.After),
 			Location: term.CleanLine(step.Location), Cause: strings.ReplaceAll(string(step.Cause), "_", " "),

@@ -55,7 +55,7 @@ func (p *phase) environment(ctx context.Context, variables []variable.Variable) 
 	return env, checkEnvironment(env)
 }
 
-// aboutRun has the names that HCP Terraform gives its runs. No upload comes from a repository.
+// aboutRun has the names that HCP Terraform gives its runs.
 func (p *phase) aboutRun(ctx context.Context) (map[string]string, error) {
 	w := p.Workspace
 	project, err := p.Runs.Workspaces.Project(ctx, auth.System, w.ProjectID, auth.ReadWorkspaces)
@@ -65,7 +65,8 @@ func (p *phase) aboutRun(ctx context.Context) (map[string]string, error) {
 	return map[string]string{
 		"TFC_RUN_ID": p.RunID, "TFC_PROJECT_ID": project.ID, "TFC_PROJECT_NAME": project.Name,
 		"TFC_WORKSPACE_ID": w.ID, "TFC_WORKSPACE_NAME": w.Name, "TFC_WORKSPACE_SLUG": w.Organization + "/" + w.Name,
-		"TFC_CONFIGURATION_VERSION_GIT_BRANCH": "", "TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA": "", "TFC_CONFIGURATION_VERSION_GIT_TAG": "",
+		"TFC_CONFIGURATION_VERSION_GIT_BRANCH": p.Run.Origin.V.Branch, "TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA": p.Run.Origin.V.Commit,
+		"TFC_CONFIGURATION_VERSION_GIT_TAG": "",
 	}, nil
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"loam/internal/server/base/fault"
 	"loam/internal/server/run"
+	"loam/internal/server/run/sandbox"
 )
 
 // maxArtifact is the most bytes that are kept of each thing that a plan leaves.
@@ -36,22 +37,31 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// read returns a file that a command has left, which may be a link, a pipe or huge.
+// openBox is a box with the only safe way to its files.
+type openBox struct {
+	box  *sandbox.Box
+	root *os.Root
+}
+
 func (p *phase) read(name string) ([]byte, error) {
-	info, err := p.root.Lstat(name)
-	room := max(maxArtifact, statesInArtifact*p.StateSize)
+	return p.readAtMost(name, max(maxArtifact, statesInArtifact*p.StateSize))
+}
+
+// readAtMost returns a file that a command has left, which may be a link, a pipe or huge.
+func (b openBox) readAtMost(name string, room int64) ([]byte, error) {
+	info, err := b.root.Lstat(name)
 	switch {
 	case err != nil || !info.Mode().IsRegular():
 		return nil, fault.Invalid.Errorf("the plan has left no ordinary file %s", name)
 	case info.Size() > room:
 		return nil, fault.TooLarge.Errorf("the file %s is larger than the limit of %d bytes", name, room)
 	}
-	return p.root.ReadFile(name)
+	return b.root.ReadFile(name)
 }
 
-func (p *phase) unpack(archive []byte, dir string) error {
-	if err := slug.Unpack(bytes.NewReader(archive), filepath.Join(p.box.Dir, dir)); err != nil {
-		return fault.Invalid.Errorf("its files cannot be unpacked: %s", strings.ReplaceAll(err.Error(), p.box.Dir, ""))
+func (b openBox) unpack(archive []byte, dir string) error {
+	if err := slug.Unpack(bytes.NewReader(archive), filepath.Join(b.box.Dir, dir)); err != nil {
+		return fault.Invalid.Errorf("its files cannot be unpacked: %s", strings.ReplaceAll(err.Error(), b.box.Dir, ""))
 	}
 	return nil
 }

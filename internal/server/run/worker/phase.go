@@ -41,9 +41,8 @@ type phase struct {
 	// masker is set while flushing is held.
 	masker *secret.Masker
 
-	box  *sandbox.Box
-	root *os.Root
-	env  map[string]string
+	openBox
+	env map[string]string
 
 	interrupt, kill chan struct{}
 	interrupting    sync.Once
@@ -144,6 +143,11 @@ func (p *phase) export() error {
 	}
 	for _, name := range []run.ArtifactName{run.JSONPlan, run.RedactedPlan, run.Why, run.Outline} {
 		if err := p.keep(name, path.Join(exportDir, string(name)+".json")); err != nil {
+			return err
+		}
+	}
+	if p.Run.Origin.V.Proposed && p.Run.Kind == run.Speculative {
+		if err := p.keep(run.PlannedOutputs, path.Join(exportDir, "outputs.json")); err != nil {
 			return err
 		}
 	}

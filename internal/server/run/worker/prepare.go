@@ -43,7 +43,7 @@ func (p *phase) prepare(ctx context.Context) error {
 	if err := p.writeFiles(ctx, variables); err != nil {
 		return err
 	}
-	return p.hideVariables(variables)
+	return cmp.Or(p.writeUpstream(ctx), p.hideVariables(variables))
 }
 
 func (p *phase) writeFiles(ctx context.Context, variables []variable.Variable) error {

@@ -139,4 +139,10 @@ func (w *Worker) removeLeftovers(ctx context.Context) {
 			_ = sandbox.Remove(folder) // it may be another user's
 		}
 	}
+	surveys, _ := filepath.Glob(folderOf(surveyPrefix + "-*"))
+	for _, folder := range surveys {
+		if info, err := os.Stat(folder); err == nil && time.Since(info.ModTime()) > 10*surveyTimeLimit {
+			_ = sandbox.Remove(folder)
+		}
+	}
 }
