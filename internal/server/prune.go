@@ -35,7 +35,7 @@ func (s *Server) Prune(ctx context.Context, now store.Time) (err error) {
 	if keep.States > 0 {
 		err = errors.Join(err, s.States.Versions.Prune(ctx, now.Add(-keep.States)))
 	}
-	return errors.Join(err, s.DB.CollectGarbage(ctx, now.Add(-uploadGrace)))
+	return errors.Join(err, s.Flow.Prune(ctx, now), s.DB.CollectGarbage(ctx, now.Add(-uploadGrace)))
 }
 
 // keepPruning goes on until ctx ends.

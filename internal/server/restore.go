@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"loam/internal/server/base/audit"
@@ -21,5 +22,8 @@ func Restore(ctx context.Context, source string, key store.Key, backup io.Reader
 		return err
 	}
 	defer db.Close()
-	return audit.Do(ctx, db, auth.System.Actor, "", "server.restore", "", "", New(db, config).Runs.Jobs.EndRestored)
+	s := New(db, config)
+	return audit.Do(ctx, db, auth.System.Actor, "", "server.restore", "", "", func(ctx context.Context) error {
+		return errors.Join(s.Runs.Jobs.EndRestored(ctx), s.Flow.EndRestored(ctx))
+	})
 }

@@ -29,6 +29,7 @@ func (s *Server) startRuns(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var working, background sync.WaitGroup
 	working.Go(func() { w.TakeJobs(ctx) })
+	working.Go(func() { s.followRepositories(ctx, w) })
 	background.Go(func() { _ = inner.Serve(listener) }) // only Close ends it
 	background.Go(func() { w.Sweep(ctx, s.Runs.Jobs.Sweep, s.Gates.Sweep) })
 	return func() {

@@ -85,6 +85,7 @@ func New(db *store.DB, config Config) *Server {
 		MaxSize: int64(limit.State), Lease: cmp.Or(config.Lease, statestore.DefaultLease),
 	})
 	s.Runs.Journals = s.States.Journals
+	s.addFlow()
 	return s
 }
 

@@ -68,6 +68,8 @@ type Settings struct {
 	DriftInterval int  `db:"drift_interval" json:"assessment-interval"`
 	// AutoApplyTriggered is AutoApply for the runs that follow another workspace's apply.
 	AutoApplyTriggered bool `db:"auto_apply_triggered" json:"auto-apply-run-trigger"`
+	// ApplyBeforeMerge lets a comment on a pull request apply it.
+	ApplyBeforeMerge bool `db:"apply_before_merge" json:"apply-before-merge"`
 	Review
 }
 

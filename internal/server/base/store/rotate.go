@@ -20,6 +20,8 @@ var sealedColumns = map[string]sealedColumn{
 	"journal_frames":              {"sealed", `'frame ' || number || ' of the lease ' || lease_id`},
 	"configuration_archives":      {"sealed", `'the files of ' || id`},
 	"run_artifacts":               {"sealed", `'the artifact ' || name || ' of ' || run_id`},
+	"commit_archives":             {"sealed", `'the commit ' || hash || ' of ' || repository_id`},
+	"changeset_steps":             {"report", `'the report of ' || id`},
 	"run_logs":                    {"sealed", `'the ' || phase || ' log of ' || run_id || ' from ' || start`},
 	"tasks":                       {"webhook", `'the webhook of ' || id`},
 	"task_stages":                 {"evaluation", `'the evaluation of ' || id`},

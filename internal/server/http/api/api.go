@@ -25,6 +25,7 @@ import (
 	"loam/internal/server/run/trigger"
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
+	"loam/internal/server/vcs/flow"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/variable"
 )
@@ -55,6 +56,7 @@ type API struct {
 	Triggers      *trigger.Service
 
 	Connections *connection.Service
+	Flow        *flow.Service
 
 	States *statestore.Service
 
@@ -126,6 +128,7 @@ func (a *API) Routes() []Route {
 		each(leases.leaseRoutes(), Route.withoutRateLimit),
 
 		configurations.configurationRoutes(),
+		(&commitHandlers{a.Flow}).commitRoutes(),
 		runs.runRoutes(),
 		runs.phaseRoutes(),
 

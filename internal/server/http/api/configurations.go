@@ -29,7 +29,7 @@ func configurationResource(v *run.Configuration, uploadURL string) resource {
 	} else if v.UploadedAt != 0 {
 		status = "uploaded"
 	}
-	return resource{Type: "configuration-versions", ID: v.ID, Relationships: relations{"ingress-attributes": {}}, Attributes: struct {
+	return resource{Type: "configuration-versions", ID: v.ID, Relationships: relations{"ingress-attributes": ingressRelation(v)}, Attributes: struct {
 		run.Purpose
 		Status    string     `json:"status"`
 		Source    string     `json:"source"`

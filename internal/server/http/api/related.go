@@ -37,6 +37,8 @@ func (c *call) load(kind, id string) (resource, error) {
 	case "configuration-versions":
 		v, err := a.Runs.Configurations.Get(c, c.who, id)
 		return resourceOf(v, err, func(v *run.Configuration) resource { return configurationResource(v, "") })
+	case "ingress-attributes":
+		return c.loadIngress(id)
 	case "runs", "plans", "applies":
 		return c.loadRun(id)
 	case "vars", "users", "organization-memberships": // Their handlers include them, so this one was added or removed meanwhile.

@@ -62,6 +62,7 @@ func (s *workspacePages) saveSettings(v *visit, w *workspace.Workspace) error {
 		to.Name, to.Description = v.trimmed("name"), v.field("description")
 		to.ExecutionMode, to.WorkingDirectory = v.field("execution-mode"), v.trimmed("working-directory")
 		to.AutoApply, to.AllowDestroyPlan, to.GlobalRemoteState = v.checked("auto-apply"), v.checked("allow-destroy"), v.checked("share-outputs")
+		to.ApplyBeforeMerge = v.checked("apply-before-merge")
 		to.DriftChecks, to.DriftInterval = v.checked("drift-checks"), int(math.Round(minutes*60))
 		return nil
 	})

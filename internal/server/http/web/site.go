@@ -26,6 +26,7 @@ import (
 	"loam/internal/server/run/trigger"
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
+	"loam/internal/server/vcs/flow"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
 	"loam/internal/server/workspace/variable"
@@ -61,6 +62,7 @@ type Site struct {
 	Tasks         *task.Service
 	Notifications *notify.Service
 	Triggers      *trigger.Service
+	Flow          *flow.Service
 }
 
 // Route is one method and path. A GET changes nothing, and so needs no guard against other sites.
@@ -105,6 +107,7 @@ func (s *Site) Routes() []Route {
 	connections := &connectionPages{s.Connections}
 	return slices.Concat(
 		connections.connectionRoutes(), connections.repositoryRoutes(),
+		(&requestPages{s.Flow}).requestRoutes(),
 		signIn.signInRoutes(), signIn.loginRoutes(), accounts.accountRoutes(), accounts.userRoutes(), accounts.organizationRoutes(), accounts.teamRoutes(),
 		workspaces.workspaceRoutes(), workspaces.settingsRoutes(), variables.variableRoutes(), variables.variableSetRoutes(), states.stateRoutes(), runs.runRoutes(),
 		(&policyPages{s.Policies}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),

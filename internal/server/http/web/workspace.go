@@ -12,6 +12,7 @@ import (
 	"loam/internal/server/checks/driftcheck"
 	"loam/internal/server/run"
 	"loam/internal/server/vcs/connection"
+	"loam/internal/server/vcs/flow"
 	"loam/internal/server/workspace"
 )
 
@@ -25,6 +26,9 @@ type workspacePage struct {
 	Journals    []loamv1.Journal
 	// Baseline is what a new run would use, or nil.
 	Baseline *run.Baseline
+	// Reservation is the request for which it is reserved, or nil. MergeWaits is why a merge has no run in it yet.
+	Reservation *flow.Request
+	MergeWaits  string
 	// Host is the one that a cloud block names.
 	Host string
 	// OwnLock is set if the user holds the lock.
@@ -54,14 +58,28 @@ func (s *workspacePages) showWorkspace(v *visit, w *workspace.Workspace) error {
 	if p.Source, err = v.repositoryOf(w); err != nil {
 		return err
 	}
-	p.Baseline, err = s.Runs.Baseline(v, w)
-	if err != nil && !errors.Is(err, run.ErrNoConfiguration) {
+	if err := p.readNextRun(v, w); err != nil {
 		return err
 	}
 	for _, r := range runs.Items {
 		p.Rows = append(p.Rows, runRow{r, r.Path(w)})
 	}
 	return v.show("workspace", w.Name, p)
+}
+
+// readNextRun finds what a new run would use, and what would hold it up.
+func (p *workspacePage) readNextRun(v *visit, w *workspace.Workspace) (err error) {
+	if !w.Linked() {
+		if p.Baseline, err = v.site.Runs.Baseline(v, w); errors.Is(err, run.ErrNoConfiguration) {
+			return nil
+		}
+		return err
+	}
+	p.Baseline = run.HeadBaseline()
+	if p.Reservation, err = v.site.Flow.Reservation(v, w.ID); err == nil {
+		p.MergeWaits, err = v.site.Flow.Waiting(v, w.ID)
+	}
+	return err
 }
 
 // LockReason is the holder's own words, or what a client's lock info says.

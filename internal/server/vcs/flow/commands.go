@@ -129,7 +129,9 @@ func (s *syncer) judge(ctx context.Context, r *Request, now forge.Request, cmd c
 func AccountsPath(organization string) string { return "/app/" + organization + "/forge-accounts" }
 
 // address makes a path absolute, and fit for the format of a comment.Phrase.
-func (s *Service) address(path string) string { return strings.ReplaceAll(s.URL.String()+path, "%", "%%") }
+func (s *Service) address(path string) string {
+	return strings.ReplaceAll(s.URL.String()+path, "%", "%%")
+}
 
 func (s *syncer) link(cmd command) effect {
 	return func(ctx context.Context) (comment.Phrase, error) {

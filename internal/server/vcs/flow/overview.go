@@ -114,7 +114,7 @@ type Page struct {
 	*Request
 	Organization, Repository string
 	// Commit is the head that has been planned, or that waits for that.
-	Commit string
+	Commit, CommitURL string
 	// Review has only the workspaces that the user may read.
 	Review                    comment.Review
 	AwaitsAllowance, MayAllow bool
@@ -133,7 +133,8 @@ func (s *Service) Page(ctx context.Context, who *auth.Subject, id string) (*Page
 	unreadable := func(v *stepView) bool { return levels[v.WorkspaceID] == 0 }
 	o.plans, o.applies = slices.DeleteFunc(o.plans, unreadable), slices.DeleteFunc(o.applies, unreadable)
 	return &Page{
-		Request: r, Organization: repository.Organization, Repository: repository.Name, Commit: o.review.Hash, Review: o.describe(""),
+		Request: r, Organization: repository.Organization, Repository: repository.Name,
+		Commit: o.review.Hash, CommitURL: o.review.Origin.V.CommitURL, Review: o.describe(""),
 		AwaitsAllowance: r.State == forge.Open && o.awaitsAllowance(), MayAllow: mayAllow(who, levels),
 	}, nil
 }
