@@ -137,8 +137,13 @@ func (s *Service) LeaseExpired(ctx context.Context, w *workspace.Workspace) erro
 	return s.endLost(ctx, w, r)
 }
 
+const lostReason = "The worker stopped answering."
+
+// PlanWasLost reports whether the run has ended because the worker of its plan died.
+func (r *Run) PlanWasLost() bool { return r.is(Errored) && r.Reason == lostReason }
+
 func (s *Service) endLost(ctx context.Context, w *workspace.Workspace, r *Run) error {
-	reason := "The worker stopped answering."
+	reason := lostReason
 	if r.is(Applying) {
 		reason += " What the apply had finished is in the state. It is not tried again: start a new run."
 	}

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 
-	"loam/internal/server/base/store"
 	"loam/internal/server/run"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/flow"
@@ -38,15 +37,12 @@ func ingressRelation(v *run.Configuration) relation {
 func ingressID(v *run.Configuration) string { return "ia-" + strings.TrimPrefix(v.ID, "cv-") }
 
 func (c *call) loadIngress(id string) (resource, error) {
-	_, suffix, _ := strings.Cut(id, "-")
-	v, err := c.api.Runs.Configurations.Get(c, c.who, "cv-"+suffix)
-	if err != nil {
-		return resource{}, err
-	}
+	v, err := c.api.Runs.Configurations.Get(c, c.who, "cv-"+strings.TrimPrefix(id, "ia-"))
+	return resourceOf(v, err, ingressResource)
+}
+
+func ingressResource(v *run.Configuration) resource {
 	from := v.Origin.V
-	if from.Commit == "" {
-		return resource{}, store.ErrNotFound
-	}
 	attributes := map[string]any{
 		"identifier": from.Repository, "clone-url": from.RepositoryURL + ".git", "branch": from.Branch,
 		"commit-sha": from.Commit, "commit-url": from.CommitURL, "commit-message": from.Message, "sender-username": from.Author,
@@ -55,13 +51,15 @@ func (c *call) loadIngress(id string) (resource, error) {
 	if from.Request != 0 {
 		attributes["pull-request-number"], attributes["pull-request-url"], attributes["pull-request-title"] = from.Request, from.RequestURL, from.Message
 	}
-	return resource{Type: "ingress-attributes", ID: ingressID(v), Attributes: attributes}, nil
+	return resource{Type: "ingress-attributes", ID: ingressID(v), Attributes: attributes}
 }
 
 func showIngress(c *call) error {
-	shown, err := c.loadIngress(c.param("configuration"))
+	v, err := c.api.Runs.Configurations.Get(c, c.who, c.param("configuration"))
 	if err != nil {
 		return err
+	} else if v.Origin.V.Commit == "" {
+		return c.sendDocument(http.StatusOK, document{})
 	}
-	return c.show(shown)
+	return c.show(ingressResource(v))
 }

@@ -34,6 +34,8 @@ func (s *Service) advanceChangeset(ctx context.Context, c *changeset) error {
 	}
 	err = forEach(views, func(v *stepView) error {
 		switch {
+		case v.State == started && v.Purpose == review && v.run.PlanWasLost() && !v.Retried:
+			return s.retry(ctx, c, v)
 		case v.State == started && v.run.Over():
 			return s.finish(ctx, v)
 		case v.State == started && c.Withdrawn != "":
@@ -49,6 +51,16 @@ func (s *Service) advanceChangeset(ctx context.Context, c *changeset) error {
 		return err
 	}
 	return s.DB.Exec(ctx, `UPDATE changesets SET ended_at = $1 WHERE id = $2`, store.Now(), c.ID)
+}
+
+// retry gives a step its turn once more. A second loss counts, since the plan itself may be what ends its workers.
+func (s *Service) retry(ctx context.Context, c *changeset, v *stepView) error {
+	return s.DB.Tx(ctx, func(ctx context.Context) error {
+		if err := s.DB.Exec(ctx, `UPDATE changeset_steps SET state = $1, run_id = '', retried = TRUE WHERE id = $2 AND run_id = $3`, waiting, v.ID, v.RunID); err != nil {
+			return err
+		}
+		return s.Queue.Ask(ctx, advanceJob, c.RepositoryID)
+	})
 }
 
 func (s *Service) takeTurn(ctx context.Context, c *changeset, v *stepView, siblings map[string]*stepView) error {

@@ -82,6 +82,8 @@ type step struct {
 	// Note says why it waits or was skipped, if that is worth saying.
 	Note  store.JSON[comment.Phrase] `db:"note"`
 	RunID string                     `db:"run_id"`
+	// Retried is set once it has lost a plan with its worker.
+	Retried bool `db:"retried"`
 	// SealedReport is empty until it is done.
 	SealedReport []byte     `db:"report"`
 	ShownStatus  string     `db:"shown_status"`

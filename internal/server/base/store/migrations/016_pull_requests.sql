@@ -121,6 +121,7 @@ CREATE TABLE changeset_steps (
   state        TEXT NOT NULL,
   note         TEXT NOT NULL,
   run_id       TEXT NOT NULL,
+  retried      BOOLEAN NOT NULL,
   report       BYTEA NOT NULL,
   shown_status TEXT NOT NULL,
   created_at   BIGINT NOT NULL
