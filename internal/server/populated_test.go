@@ -157,6 +157,7 @@ var wildcardQueries = map[string]string{
 	"{wstask}":                 `id FROM workspace_tasks`,
 	"{notification}":           `id FROM notification_configurations`,
 	"{trigger}":                `id FROM run_triggers`,
+	"{repository}":             `COALESCE(MIN(id), '` + absent + `') FROM vcs_repositories`,
 	"{connection}":             `COALESCE(MIN(id), '` + absent + `') FROM vcs_connections`,
 	"{oauthtoken}":             `COALESCE(MIN(token_id), '` + absent + `') FROM vcs_connections`,
 }

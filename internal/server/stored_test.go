@@ -123,6 +123,9 @@ func TestNothingSecretIsStoredInClear(t *testing.T) {
 	t.Parallel()
 	s := populate(t)
 	passing := []string{"check_heartbeats", "sessions", "password_attempts", "login_codes", "identities", "submitted_forms"}
+	// These need real runs, so the tests of package flow look through them.
+	passing = append(passing, "commit_archives", "vcs_branches", "pull_requests", "commit_allowances", "workspace_reservations",
+		"changesets", "changeset_steps", "step_requests", "forge_accounts")
 	for _, table := range must(s.DB.Tables(t.Context()))(t) {
 		var rows int
 		if check(t, s.DB.Get(t.Context(), &rows, `SELECT COUNT(*) FROM `+table)); rows == 0 && !slices.Contains(passing, table) {

@@ -9,8 +9,8 @@ import (
 	"loam/internal/ui/term"
 )
 
-// maxHintDepth bounds the way to a root cause, since a damaged document may have a cycle.
-const maxHintDepth = 60
+// maxChain bounds the way to a root cause, since a damaged document may have a cycle.
+const maxChain = 60
 
 // StoredWhy is a WhyDocument that has been read back.
 type StoredWhy struct {
@@ -46,25 +46,29 @@ func (w StoredWhy) Step(address string) *JSONStep { return w.byAddress[address] 
 // Resolve gives the step that a repeated one stands for.
 func (w StoredWhy) Resolve(step *JSONStep) *JSONStep { return cmp.Or(w.byID[step.ID], step) }
 
+// Chain leads from the change at an address to its first cause, and on to the first cause of each.
+func (w StoredWhy) Chain(address string) (chain []*JSONStep) {
+	for step := w.Step(address); step != nil && len(step.Because) > 0 && len(chain) < maxChain; {
+		step = w.Resolve(&step.Because[0])
+		chain = append(chain, step)
+	}
+	return chain
+}
+
 // Hint is the first thing that leads to the change at an address, and the root cause below that.
 func (w StoredWhy) Hint(address string) string {
-	step := w.Step(address)
-	if step == nil || len(step.Because) == 0 {
+	chain := w.Chain(address)
+	if len(chain) == 0 {
 		return ""
 	}
-	first := w.Resolve(&step.Because[0])
-	root := first
-	for depth := 0; len(root.Because) > 0 && depth < maxHintDepth; depth++ {
-		root = w.Resolve(&root.Because[0])
-	}
-	text := hintPhrase(first, step.Address)
-	if root != first && root.Cause != "" {
-		text += " ← " + hintPhrase(root, step.Address)
+	text := chain[0].Phrase(address)
+	if root := chain[len(chain)-1]; root != chain[0] && root.Cause != "" {
+		text += " ← " + root.Phrase(address)
 	}
 	return text
 }
 
-// hintPhrase leaves out the address of the object that it is said of.
-func hintPhrase(step *JSONStep, object string) string {
-	return term.CleanLine(strings.TrimSpace(strings.TrimPrefix(step.Address, object+".") + " " + step.Text))
+// Phrase is one line, without the address of the object that it is said of.
+func (s *JSONStep) Phrase(object string) string {
+	return term.CleanLine(strings.TrimSpace(strings.TrimPrefix(s.Address, object+".") + " " + s.Text))
 }

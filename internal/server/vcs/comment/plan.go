@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"loam/internal/base/addr"
 	"loam/internal/model/plan"
+	"loam/internal/ops/explain"
 	"loam/internal/ui/diff"
 	"loam/internal/ui/explanation"
 	"loam/internal/ui/jsonout"
@@ -51,7 +53,7 @@ func ReadPlan(redacted, why []byte, hide func(string) string) *Plan {
 	p.Changes = slices.DeleteFunc(p.Changes, func(c *plan.Change) bool { return !diff.IsShown(c) || c.Addr.IsRemoteState() })
 	shown := &Plan{Counts: diff.Count(p), Deferred: len(p.Deferred)}
 	causes := explanation.ReadWhy(why)
-	describe := func(verb, address string) Change { return Change{verb, hide(address), hide(causes.Hint(address))} }
+	describe := func(verb, address string) Change { return Change{verb, hide(address), hide(cause(causes, verb, address))} }
 	var losses, others []*plan.Change
 	for _, c := range p.Changes {
 		if c.Action == plan.Delete || c.Action.IsReplace() {
@@ -72,6 +74,30 @@ func ReadPlan(redacted, why []byte, hide func(string) string) *Plan {
 	shown.Others, shown.OmittedOthers = firstChanges(shown.Others)
 	shown.draw(p, slices.Concat(losses, others), hide)
 	return shown
+}
+
+// cause ends at the line that was edited, or at the output of another workspace. A block that is simply new needs none.
+func cause(causes explanation.StoredWhy, verb, address string) string {
+	chain := causes.Chain(address)
+	if len(chain) == 0 {
+		return ""
+	}
+	if i := slices.IndexFunc(chain, readsOtherState); i > 0 {
+		return chain[0].Phrase(address) + " ← " + chain[i].Address
+	}
+	switch root := chain[len(chain)-1]; {
+	case root.Cause != explain.Edit || root.Location == "":
+		return causes.Hint(address)
+	case len(chain) == 1 && verb == string(plan.Create):
+		return ""
+	default:
+		return causes.Hint(address) + " (" + root.Location + ")"
+	}
+}
+
+func readsOtherState(step *explanation.JSONStep) bool {
+	at, err := addr.ParseInstance(step.Object)
+	return err == nil && at.IsRemoteState()
 }
 
 // HasChanges reports whether there is anything to show.

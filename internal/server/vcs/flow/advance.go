@@ -20,7 +20,7 @@ func (s *Service) advance(ctx context.Context, repositoryID string) error {
 		return err
 	}
 	err := forEach(open, func(c *changeset) error { return s.advanceChangeset(ctx, c) })
-	return errors.Join(err, s.giveHeadsInTrouble(ctx, repositoryID), s.Queue.Ask(ctx, publishJob, repositoryID))
+	return errors.Join(err, s.giveHeadsInTrouble(ctx, repositoryID))
 }
 
 func (s *Service) advanceChangeset(ctx context.Context, c *changeset) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
@@ -31,6 +32,9 @@ func parseCommand(c forge.Comment) (command, bool) {
 	_, known := arguments[words[1]]
 	return command{c, words[1], words[2:]}, known
 }
+
+// wasEdited matters since those who may write to a repository can edit anyone's comment. The two times of a new one may be in different seconds.
+func (c command) wasEdited() bool { return c.UpdatedAt.Sub(c.CreatedAt) > time.Second }
 
 // refusal is why a command is not obeyed.
 type refusal struct{ comment.Phrase }
@@ -104,7 +108,7 @@ func (s *syncer) record(ctx context.Context, r *Request, cmd command, act effect
 // judge asks the forge all that a command depends on, since its effect cannot.
 func (s *syncer) judge(ctx context.Context, r *Request, now forge.Request, cmd command) (effect, error) {
 	switch {
-	case cmd.UpdatedAt.After(cmd.CreatedAt): // Those who may write to the repository can edit anyone's comment.
+	case cmd.wasEdited():
 		return nil, refuse("that comment has been edited. Write a new one.")
 	case len(cmd.args) != arguments[cmd.verb]:
 		return nil, refuse("the commands are `loam plan`, `loam apply`, `loam allow COMMIT` and `loam link CODE`.")

@@ -64,9 +64,9 @@ func (s *Service) Work(ctx context.Context, finder *scope.Finder) {
 		s.Queue.Log.Error("cannot catch up with the repositories", "error", err)
 	}
 	s.Queue.Work(ctx, map[queue.Kind]queue.Handler{
-		syncJob:    func(ctx context.Context, id string) error { return s.sync(ctx, finder, id) },
-		advanceJob: s.advance,
-		publishJob: s.publish,
+		syncJob:    {Do: func(ctx context.Context, id string) error { return s.sync(ctx, finder, id) }, Then: advanceJob},
+		advanceJob: {Do: s.advance, Then: publishJob},
+		publishJob: {Do: s.publish},
 	})
 }
 

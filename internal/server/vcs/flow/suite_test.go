@@ -3,18 +3,23 @@ package flow_test
 import (
 	"bytes"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tfe "github.com/hashicorp/go-tfe"
 
+	"loam/internal/server"
 	"loam/internal/server/base/fault"
+	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 	"loam/internal/testing/forgetest"
+	"loam/internal/testing/servertest"
 )
 
 // The full checks run the same suite against GitLab's stand-in and the real Gitea.
@@ -74,6 +79,7 @@ output "password" {
 	body := w.awaitComment(number,
 		"### Plan: 3 to add, 1 to change, 1 to destroy, in 2 workspaces",
 		"- **replace** `module.subnet.terraform_data.subnet` in `network`: `triggers_replace",
+		"the expression was edited (../modules/subnet/main.tf:2)`", "`input ← data.terraform_remote_state.network.outputs.subnet`",
 		"against the planned outputs of `network`", "create `terraform_data.zone[\"b\"]`", "(known after apply)",
 		"the advisory policy `polite` failed: `tell @bob of (sensitive value)`",
 	)
@@ -109,6 +115,19 @@ output "password" {
 	if want := "app: commit " + merge + " of " + w.repo + `, request #1, by "ann"`; detail != want {
 		t.Errorf("the audit log says %q, want %q", detail, want)
 	}
+	w.wantSealed()
+}
+
+// wantSealed looks for the secrets and the plans in a backup, and then gives a copy of the database another key.
+func (w *world) wantSealed() {
+	var backup bytes.Buffer
+	t, copied := w.t, servertest.Database(w.t)
+	check(t, store.Backup(t.Context(), w.Source, servertest.Key, &backup))
+	check(t, server.Restore(t.Context(), copied, servertest.Key, bytes.NewReader(backup.Bytes()), server.Config{URL: w.URL, Log: w.Log}))
+	if file, err := os.ReadFile(copied); err == nil && (bytes.Contains(file, []byte("planted-")) || bytes.Contains(file, []byte("10.0.0.0"))) {
+		t.Errorf("the database has a secret or a plan in clear")
+	}
+	check(t, store.RotateKey(t.Context(), copied, servertest.Key, store.Key{1})) // It fails for what is sealed under an unknown label.
 }
 
 func holdUnreviewedLosses(t *testing.T, w *world) {
@@ -299,5 +318,15 @@ func surviveTrouble(t *testing.T, w *world) {
 	forged.Header = http.Header{"X-Hub-Signature-256": {"sha256=00"}, "X-Gitlab-Token": {"guess"}}
 	if status := forged.Send(); status != http.StatusUnauthorized {
 		t.Errorf("a delivery without the secret gets %d", status)
+	}
+
+	// Until a rate limit ends, the forge is not asked again, and nothing waits for it.
+	w.forge.LimitRate(time.Now().Add(time.Hour))
+	defer w.forge.LimitRate(time.Time{})
+	w.settle()
+	calls := len(w.forge.Calls())
+	w.runByHand("other")
+	if w.wantRuns("other", planned, applied, planned, planned); len(w.forge.Calls()) != calls {
+		t.Errorf("during a rate limit, the forge got %v", w.forge.Calls()[calls:])
 	}
 }

@@ -70,7 +70,7 @@ func (s *Service) sync(ctx context.Context, finder *scope.Finder, repositoryID s
 	if err == nil {
 		err = (&syncer{remote: r, finder: finder, heads: map[string]string{}}).syncAll(ctx)
 	}
-	return errors.Join(err, s.giveHeads(ctx, awaiting, err), s.Queue.Ask(ctx, advanceJob, repositoryID))
+	return errors.Join(err, s.giveHeads(ctx, awaiting, err))
 }
 
 // syncAll reads the requests before the branches, so that a branch holds every merge that it knows of.

@@ -42,8 +42,13 @@ type Queue struct {
 	Troubled func(ctx context.Context, repositoryID string, trouble error) error
 }
 
-// Handler does a job. It must come to no harm if it is stopped at any point, and begun again elsewhere.
-type Handler func(ctx context.Context, repositoryID string) error
+// Handler does the jobs of one kind.
+type Handler struct {
+	// Do must come to no harm if it is stopped at any point, and begun again elsewhere.
+	Do func(ctx context.Context, repositoryID string) error
+	// Then, unless it is empty, is asked for when the job ends, however that is.
+	Then Kind
+}
 
 type job struct {
 	RepositoryID string `db:"repository_id"`
@@ -70,7 +75,7 @@ func (q *Queue) Work(ctx context.Context, handlers map[Kind]Handler) {
 	for sleep.For(ctx, poll) {
 		due, err := q.due(ctx)
 		for _, j := range due {
-			if handlers[j.Kind] == nil || len(busy[j.Kind]) == slots {
+			if handlers[j.Kind].Do == nil || len(busy[j.Kind]) == slots {
 				continue
 			}
 			claimed, failure := q.claim(ctx, &j)
@@ -104,14 +109,14 @@ func (q *Queue) claim(ctx context.Context, j *job) (bool, error) {
 		now, j.holder, now.Add(q.Silence), j.RepositoryID, j.Kind)
 }
 
-func (q *Queue) do(ctx context.Context, j job, handle Handler) {
+func (q *Queue) do(ctx context.Context, j job, handler Handler) {
 	held, lost := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer lost()
 		q.keepHolding(held, j)
 	})
-	failure := guard(held, handle, j.RepositoryID)
+	failure := guard(held, handler, j.RepositoryID)
 	stopped := held.Err() != nil
 	lost()
 	renewing.Wait()
@@ -120,19 +125,26 @@ func (q *Queue) do(ctx context.Context, j job, handle Handler) {
 	} else if failure != nil {
 		q.Log.Warn("a repository's job failed", "kind", j.Kind, "repository", j.RepositoryID, "error", failure)
 	}
-	if err := q.finish(context.WithoutCancel(ctx), j, failure); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	err := q.DB.Tx(ctx, func(ctx context.Context) error {
+		if err := q.finish(ctx, j, failure); err != nil || handler.Then == "" {
+			return err
+		}
+		return q.Ask(ctx, handler.Then, j.RepositoryID)
+	})
+	if err := errors.Join(err, q.tellTrouble(ctx, j.RepositoryID)); err != nil {
 		q.Log.Error("cannot record the end of a repository's job", "error", err)
 	}
 }
 
 // guard keeps one repository from ending the process.
-func guard(ctx context.Context, handle Handler, repositoryID string) (err error) {
+func guard(ctx context.Context, handler Handler, repositoryID string) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return handle(ctx, repositoryID)
+	return handler.Do(ctx, repositoryID)
 }
 
 // keepHolding returns once the job may have gone to another process.
@@ -155,18 +167,19 @@ func (q *Queue) finish(ctx context.Context, j job, failure error) error {
 	if until, limited := forge.RetryAt(failure); limited && until.After(now.UTC()) {
 		notBefore = store.At(until)
 	}
-	err := q.DB.Exec(ctx, `UPDATE vcs_jobs SET due_at = CASE WHEN asked = $1 THEN $2 ELSE due_at END, not_before = $3, failures = $4, trouble = $5,
+	return q.DB.Exec(ctx, `UPDATE vcs_jobs SET due_at = CASE WHEN asked = $1 THEN $2 ELSE due_at END, not_before = $3, failures = $4, trouble = $5,
 		holder = '', held_until = $6 WHERE repository_id = $7 AND kind = $8 AND holder = $9`,
 		j.Asked, next, notBefore, failures, trouble, now-1, j.RepositoryID, j.Kind, j.holder)
-	if err != nil {
-		return err
-	}
-	if err := q.DB.Get(ctx, &trouble, `SELECT COALESCE(MAX(trouble), '') FROM vcs_jobs WHERE repository_id = $1`, j.RepositoryID); err != nil {
+}
+
+func (q *Queue) tellTrouble(ctx context.Context, repositoryID string) error {
+	var trouble string
+	if err := q.DB.Get(ctx, &trouble, `SELECT COALESCE(MAX(trouble), '') FROM vcs_jobs WHERE repository_id = $1`, repositoryID); err != nil {
 		return err
 	} else if trouble != "" {
-		return q.Troubled(ctx, j.RepositoryID, errors.New(trouble))
+		return q.Troubled(ctx, repositoryID, errors.New(trouble))
 	}
-	return q.Troubled(ctx, j.RepositoryID, nil)
+	return q.Troubled(ctx, repositoryID, nil)
 }
 
 // Describe gives what the readers of a workspace may be told of a job's failure.
