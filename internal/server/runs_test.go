@@ -276,7 +276,7 @@ func TestAPlannerCanNeitherApplyNorSeeSecrets(t *testing.T) {
 	own := must(planner.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: b.w}))(t)
 	b.DoPhase(t, own.ID, run.PlanPhase, planWithChanges)
 	b.want(own.ID, tfe.RunPlanned)
-	b.wantRefusal(planner.Runs.Apply(ctx, own.ID, tfe.RunApplyOptions{}), "write right")
+	b.wantRefusal(planner.Runs.Apply(ctx, own.ID, tfe.RunApplyOptions{}), "approve right")
 	_, err = planner.Plans.ReadJSONOutput(ctx, own.Plan.ID)
 	b.wantRefusal(err, "write right")
 	check(t, must(reader.NewRequest("GET", "plans/"+own.Plan.ID+"/json-output-redacted", nil))(t).Do(ctx, io.Discard))

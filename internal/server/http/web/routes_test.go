@@ -63,6 +63,9 @@ func TestEveryRoute(t *testing.T) {
 		if a := try(outsider); a.StatusCode != http.StatusNotFound && (a.StatusCode != http.StatusForbidden || !strings.Contains(a.text(), "administrator")) {
 			t.Errorf("%s gives an outsider %d: %s", route.Pattern, a.StatusCode, a.text())
 		}
+		if strings.Contains(path, "forge-accounts") { // Every member has their own.
+			continue
+		}
 		restricted := method == http.MethodPost || regexp.MustCompile(`settings|connections|repository|audit|variable-sets|policies|notifications`).MatchString(path)
 		a := try(reader)
 		if refused := a.StatusCode == http.StatusForbidden || a.StatusCode == http.StatusNotFound; refused != restricted {

@@ -132,7 +132,7 @@ func (w *world) populate() *strings.Replacer {
 	return strings.NewReplacer(append(w.populateOversight(), "{connection}", w.populateConnection(), "{policy}", policy.ID, "{polset}", policySet.ID, "{relation}", "policies",
 		"{$}", "", "{org}", org, "{name}", "shop", "{workspace}", w.id, "{owner}", w.id, "{variable}", secret.ID, "{set}", set.ID,
 		"{team}", team.ID, "{user}", user.ID, "{token}", token.ID, "{version}", version, "{position}", "0",
-		"{run}", runID, "{phase}", "plan", "{stage}", stage.ID,
+		"{run}", runID, "{phase}", "plan", "{stage}", stage.ID, "{request}", w.populateRequest(),
 	)...)
 }
 

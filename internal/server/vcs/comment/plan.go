@@ -53,7 +53,9 @@ func ReadPlan(redacted, why []byte, hide func(string) string) *Plan {
 	p.Changes = slices.DeleteFunc(p.Changes, func(c *plan.Change) bool { return !diff.IsShown(c) || c.Addr.IsRemoteState() })
 	shown := &Plan{Counts: diff.Count(p), Deferred: len(p.Deferred)}
 	causes := explanation.ReadWhy(why)
-	describe := func(verb, address string) Change { return Change{verb, hide(address), hide(cause(causes, verb, address))} }
+	describe := func(verb, address string) Change {
+		return Change{verb, hide(address), hide(cause(causes, verb, address))}
+	}
 	var losses, others []*plan.Change
 	for _, c := range p.Changes {
 		if c.Action == plan.Delete || c.Action.IsReplace() {

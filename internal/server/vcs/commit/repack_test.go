@@ -32,7 +32,9 @@ func archiveOf(t *testing.T, headers ...*tar.Header) []byte {
 }
 
 func TestAnArchiveLosesItsFolderAndTheLinksThatLeadOutOfIt(t *testing.T) {
-	link := func(name, to string) *tar.Header { return &tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: to} }
+	link := func(name, to string) *tar.Header {
+		return &tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: to}
+	}
 	data, err := repack(bytes.NewReader(archiveOf(t,
 		&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": "0123"}},
 		&tar.Header{Name: "infra-0123/"}, &tar.Header{Name: "infra-0123/a/"}, &tar.Header{Name: "infra-0123/a/main.tf"},

@@ -142,6 +142,10 @@ func (s *syncer) newReview(ctx context.Context, r *Request, now forge.Request, a
 	if c.Untrusted, c.Unread = !trusted, !trusted && !allowed; err != nil || c.Unread {
 		return c, nil, err
 	}
+	// A forge may name a fork's commit before the repository has it. Then this fails, and is tried again.
+	if _, err := s.fetch(ctx, c.Hash, &c.Failure); err != nil || c.Failure != "" {
+		return c, nil, err
+	}
 	base, behind, err := s.mergeBase(ctx, now)
 	if err != nil {
 		return nil, nil, err

@@ -150,7 +150,9 @@ output "subnet" { value = module.subnet.id }
 	check(w.t, w.Connections.SettleWebhook(w.t.Context(), w.repositoryID))
 }
 
-func thing(input string) string { return fmt.Sprintf("resource \"terraform_data\" \"thing\" { input = %q }\n", input) }
+func thing(input string) string {
+	return fmt.Sprintf("resource \"terraform_data\" \"thing\" { input = %q }\n", input)
+}
 
 func (w *world) update(name string, edit func(*workspace.Settings)) {
 	must(w.Workspaces.Update(w.t.Context(), auth.System, w.id(name), func(s *workspace.Settings) error {
