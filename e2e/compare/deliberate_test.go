@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// This file recognises the differences that docs/compatibility.md lists.
+// This file recognises the differences that docs/compatibility.md lists or links to.
 
 // has reports whether the step's configuration holds a text.
 func (t trial) has(text string) bool {
