@@ -128,7 +128,7 @@ func (ps *Providers) find(ctx context.Context, required providers.Requirements) 
 	}
 	found, diags := providers.Find(p.DataDir(), locks, settings, missing)
 	for source, installed := range found {
-		pkg := plugin.Package{Addr: source, Executable: installed.Executable}
+		pkg := plugin.Package{Addr: source, Executable: installed.Executable, PluginCache: settings.PluginCachePath()}
 		// An override may be a script that runs the newest build, so its hash does not identify its schema.
 		if _, overridden := settings.DevOverride(source); !overridden {
 			pkg.Hash = installed.Hash

@@ -118,3 +118,11 @@ func (c *Config) readEnvironment() {
 	}
 	c.readTokenVariables()
 }
+
+// PluginCachePath is PluginCacheDir as the process can open it, or empty.
+func (c *Config) PluginCachePath() string {
+	if c.PluginCacheDir == "" {
+		return ""
+	}
+	return c.Env.Path(c.PluginCacheDir)
+}

@@ -1,42 +1,26 @@
 package plugin
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"loam/internal/base/cachefile"
 	"loam/internal/base/environ"
-	"loam/internal/model/schema"
 )
 
-// A cache file is this line, which holds the capabilities, and then an encoded schema.
-const cacheHeader = "loam-provider 2 %t %t %t %t\n"
+// cacheFormat is part of each key, so that an entry in another format is not found.
+const cacheFormat = "3\n"
 
-// cacheContents is part of each key, so that an entry without the kinds of schema that it names is not found.
-const cacheContents = "with actions and lists\n"
-
-// cacheLifetime keeps the schemas of versions no longer used from piling up.
-const cacheLifetime = 90 * 24 * time.Hour
-
-// cacheFile is where one package's declaration is kept, or empty for nowhere.
-// The cache only saves time, so none of its failures is an error.
-type cacheFile string
-
-func cacheFor(env environ.Env, pkg Package) cacheFile {
-	dir, err := os.UserCacheDir()
-	if err != nil || pkg.Hash == "" || tuningOff(env) {
-		return ""
+// cacheFor is where a package's answers about its schema are kept. It is the zero Entry if they must not be.
+func cacheFor(env environ.Env, pkg Package) cachefile.Entry {
+	if pkg.Hash == "" || tuningOff(env) {
+		return cachefile.Entry{}
 	}
-	key := sha256.Sum256([]byte(cacheContents + pkg.Hash + "\n" + filepath.Base(pkg.Executable) + featureSwitches(env)))
-	return cacheFile(filepath.Join(dir, "loam", "schemas", fmt.Sprintf("%x", key)))
+	return cachefile.New(pkg.PluginCache, "schemas", cacheFormat+pkg.Hash+"\n"+filepath.Base(pkg.Executable)+featureSwitches(env))
 }
 
 // switchPattern matches the names of variables by which providers turn on other resources or
@@ -54,72 +38,22 @@ func featureSwitches(env environ.Env) string {
 	return switches.String()
 }
 
-func (f cacheFile) load() *declaration {
-	data, err := os.ReadFile(string(f))
-	if err != nil {
-		return nil
+func storeAnswers(cache cachefile.Entry, a schemaAnswers) {
+	if cache != (cachefile.Entry{}) {
+		cache.Store(append(protowire.AppendBytes([]byte{byte(a.protocol)}, a.identities), a.schemas...))
 	}
-	return decodeDeclaration(data)
 }
 
-func decodeDeclaration(data []byte) *declaration {
-	var d declaration
-	header, encoded, _ := bytes.Cut(data, []byte("\n"))
-	_, err := fmt.Sscanf(string(header)+"\n", cacheHeader, &d.plansDeletes, &d.schemaOptional, &d.moves, &d.generates)
-	if err != nil {
+// loadDeclaration returns nil unless the cache has a usable entry.
+func loadDeclaration(cache cachefile.Entry) *declaration {
+	data := cache.Load()
+	if len(data) == 0 {
 		return nil
 	}
-	if d.schema, err = schema.Decode(encoded); err != nil {
+	identities, size := protowire.ConsumeBytes(data[1:])
+	if size < 0 {
 		return nil
 	}
-	return &d
-}
-
-// store returns the declaration as a later load would, which takes far less memory.
-func (f cacheFile) store(d *declaration) *declaration {
-	if f == "" {
-		return d
-	}
-	encoded, err := schema.Encode(d.schema)
-	if err != nil {
-		return d
-	}
-	data := append(fmt.Appendf(nil, cacheHeader, d.plansDeletes, d.schemaOptional, d.moves, d.generates), encoded...)
-	if err := f.write(data); err != nil {
-		slog.Debug("cannot cache a provider's schema", "error", err)
-	}
-	if compact := decodeDeclaration(data); compact != nil {
-		return compact
-	}
+	d, _, _ := schemaAnswers{protocol: int(data[0]), identities: identities, schemas: data[1+size:]}.read()
 	return d
-}
-
-// write replaces the file in one step, since other runs may be reading it.
-func (f cacheFile) write(data []byte) error {
-	dir := filepath.Dir(string(f))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	removeExpired(dir)
-	temp, err := os.CreateTemp(dir, "writing-")
-	if err != nil {
-		return err
-	}
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), string(f))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(temp.Name()))
-	}
-	return nil
-}
-
-func removeExpired(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > cacheLifetime {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
 }

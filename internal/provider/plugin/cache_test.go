@@ -2,18 +2,15 @@ package plugin
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
-	"sync"
 	"testing"
-	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"loam/internal/base/addr"
-	"loam/internal/base/diag"
 	"loam/internal/base/environ"
 	"loam/internal/model/schema"
+	"loam/internal/provider/plugin/wire"
 )
 
 func cachedPackage(t *testing.T) Package {
@@ -51,23 +48,41 @@ func TestAFeatureSwitchHasACacheEntryOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestDamagedOrUnwritableCacheIsHarmless(t *testing.T) {
+func TestAnUnusableEntryIsFetchedAgain(t *testing.T) {
 	pkg := cachedPackage(t)
-	s, file := start(t, New(environ.Env{}, pkg)), cacheFor(environ.Env{}, pkg)
-	s.check(diag.FromError("truncate", os.Truncate(string(file), 100)))
-	start(t, New(environ.Env{}, pkg))
-	s.equal(file.load() != nil, true)
-
-	dir := filepath.Dir(string(file))
-	s.check(diag.FromError("remove", os.RemoveAll(dir)))
-	s.check(diag.FromError("block", os.WriteFile(dir, nil, 0o600)))
+	cache := cacheFor(environ.Env{}, pkg)
+	for _, entry := range []string{"", "\x06", "\x06\x7f", "\x06\x00\x12\x7f"} {
+		cache.Store([]byte(entry))
+		if d := loadDeclaration(cache); d != nil {
+			t.Errorf("%q gave %+v", entry, d)
+		}
+	}
 	start(t, New(environ.Env{}, pkg)).create("sim_object", values{"name": str("a")})
+	if loadDeclaration(cache) == nil {
+		t.Error("the entry was not replaced")
+	}
+}
+
+func TestAMalformedTypeLeavesTheOthersUsable(t *testing.T) {
+	withType := func(text string) *wire.Schema {
+		return &wire.Schema{Block: &wire.Schema_Block{Attributes: []*wire.Schema_Attribute{{Name: "a", Type: []byte(text)}}}}
+	}
+	encoded, err := proto.Marshal(&wire.GetProviderSchema_Response{
+		ResourceSchemas: map[string]*wire.Schema{"good": withType(`"string"`), "bad": withType(`"strong"`)},
+	})
+	d, _, readErr := schemaAnswers{protocol: 6, schemas: encoded}.read()
+	if err != nil || readErr != nil {
+		t.Fatal(err, readErr)
+	}
+	if d.schema.Resource(addr.Resource{Type: "good"}) == nil || d.schema.Resource(addr.Resource{Type: "bad"}) != nil {
+		t.Errorf("got %+v", d.schema)
+	}
 }
 
 func TestCachedDeclarationIsTheFetchedOne(t *testing.T) {
 	pkg := cachedPackage(t)
 	start(t, New(environ.Env{}, pkg))
-	cached, fetched := cacheFor(environ.Env{}, pkg).load(), start(t, New(environ.Env{}, simPackage("sim"))).Provider.(*client).declaration
+	cached, fetched := loadDeclaration(cacheFor(environ.Env{}, pkg)), start(t, New(environ.Env{}, simPackage("sim"))).Provider.(*client).declaration
 	if !sameDeclaration(t, cached, fetched) {
 		t.Errorf("cached %+v, fetched %+v", cached, fetched)
 	}
@@ -82,62 +97,6 @@ func sameDeclaration(t *testing.T, a, b *declaration) bool {
 		return fmt.Sprint(d.plansDeletes, d.schemaOptional, d.moves, d.generates, string(data))
 	}
 	return a != nil && b != nil && encode(a) == encode(b)
-}
-
-func TestDamageNeverGivesAnotherDeclaration(t *testing.T) {
-	data, err := os.ReadFile("testdata/cache")
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := decodeDeclaration(data)
-	for bit := range 8 * len(data) {
-		damaged := slices.Clone(data)
-		damaged[bit/8] ^= 1 << (bit % 8)
-		if got := decodeDeclaration(damaged); got != nil && !sameDeclaration(t, got, want) {
-			t.Errorf("bit %d gave %+v", bit, got)
-		}
-	}
-}
-
-func TestReaderOfASharedCacheSeesOnlyWholeEntries(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows may refuse to open a file that is being replaced")
-	}
-	file, want := cacheFor(environ.Env{}, cachedPackage(t)), cacheFile("testdata/cache").load()
-	var runs sync.WaitGroup
-	for range 4 {
-		runs.Go(func() {
-			for range 25 {
-				if file.store(want); !sameDeclaration(t, file.load(), want) {
-					t.Error("the entry is missing, or not whole")
-				}
-			}
-		})
-	}
-	runs.Wait()
-	if left, err := os.ReadDir(filepath.Dir(string(file))); len(left) != 1 {
-		t.Errorf("the folder holds %v: %v", left, err)
-	}
-}
-
-func TestWritingAnEntryRemovesExpiredOnes(t *testing.T) {
-	pkg, d := cachedPackage(t), cacheFile("testdata/cache").load()
-	old, recent, then := cacheFor(environ.Env{}, pkg), cacheFor(environ.Env{}, Package{Hash: "h1:recent"}), time.Now().Add(-cacheLifetime-time.Hour)
-	old.store(d)
-	recent.store(d)
-	if err := os.Chtimes(string(old), then, then); err != nil {
-		t.Fatal(err)
-	}
-	if cacheFor(environ.Env{}, Package{Hash: "h1:new"}).store(d); old.load() != nil || recent.load() == nil {
-		t.Errorf("left are %v and %v", old.load(), recent.load())
-	}
-}
-
-func TestACacheFileOpens(t *testing.T) {
-	d := cacheFile("testdata/cache").load()
-	if d == nil || !d.plansDeletes || d.schemaOptional || !d.moves || !d.generates || d.schema.Resource(addr.Resource{Type: "thing"}) == nil {
-		t.Errorf("got %+v", d)
-	}
 }
 
 func TestProcessThatFetchedTheSchemaServesTheFirstStart(t *testing.T) {

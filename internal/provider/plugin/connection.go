@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -101,25 +100,9 @@ func (c *connection) drainStdio() {
 	const dataField = 2
 	lines := lineWriter{line: c.output.add}
 	for chunk := new(emptypb.Empty); stream.RecvMsg(chunk) == nil; {
-		data, _ := protowire.ConsumeBytes(unknownField(chunk, dataField))
-		_, _ = lines.Write(data)
+		_, _ = lines.Write(bytesField(chunk.ProtoReflect().GetUnknown(), dataField))
 	}
 	lines.flush()
-}
-
-// unknownField returns the encoded value of a field that a message's type lacks, or nil.
-func unknownField(m proto.Message, want protowire.Number) []byte {
-	for rest := m.ProtoReflect().GetUnknown(); len(rest) > 0; {
-		number, _, size := protowire.ConsumeField(rest)
-		if size < 0 {
-			break
-		}
-		if number == want {
-			return rest[protowire.SizeTag(number):size]
-		}
-		rest = rest[size:]
-	}
-	return nil
 }
 
 // path is the full name of a method, given as protocol 6 names it.

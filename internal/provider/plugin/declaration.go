@@ -1,14 +1,19 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/cachefile"
+	"loam/internal/base/notice"
 	"loam/internal/model/schema"
 	"loam/internal/provider/plugin/wire"
 )
@@ -19,173 +24,101 @@ type declaration struct {
 	plansDeletes, schemaOptional, moves, generates bool
 }
 
-func fetchDeclaration(ctx context.Context, c *connection) (*declaration, hcl.Diagnostics) {
-	var schemas wire.GetProviderSchema_Response
+// schemaAnswers is what a provider answered to GetProviderSchema and GetResourceIdentitySchemas, still encoded.
+// Decoding all the types of a large provider takes longer than a small plan, so each is decoded when it is first used.
+type schemaAnswers struct {
+	protocol            int
+	schemas, identities []byte
+}
+
+// typeFields gives the numbers of those fields of GetProviderSchema.Response that map the names of types to their schemas.
+var typeFields = map[protowire.Number]addr.Mode{2: addr.Managed, 3: addr.Data, 8: addr.Ephemeral, 9: addr.List, 11: addr.Action}
+
+var errMalformedSchema = errors.New("its schema is not a valid message")
+
+func fetchDeclaration(ctx context.Context, c *connection, cache cachefile.Entry) (*declaration, hcl.Diagnostics) {
+	var schemas, identities emptypb.Empty // All their fields are unknown, and so stay encoded.
 	diags := c.call(ctx, "GetProviderSchema", &wire.GetProviderSchema_Request{}, &schemas)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	var identities wire.GetResourceIdentitySchemas_Response
-	diags = append(diags, c.callIfOffered(ctx, "GetResourceIdentitySchemas", &identities)...)
-	if diags.HasErrors() {
+	diags = c.callIfOffered(ctx, "GetResourceIdentitySchemas", &identities)
+	answers := schemaAnswers{c.protocol, schemas.ProtoReflect().GetUnknown(), identities.ProtoReflect().GetUnknown()}
+	d, reported, err := answers.read()
+	if diags = append(reported, diags...); diags.HasErrors() {
 		return nil, diags
 	}
-	r := schemaReader{protocol: c.protocol}
-	can := schemas.GetServerCapabilities()
-	d := &declaration{
-		r.provider(&schemas, identities.GetIdentitySchemas()),
-		can.GetPlanDestroy(), can.GetGetProviderSchemaOptional(), can.GetMoveResourceState(), can.GetGenerateResourceConfig(),
+	if err != nil {
+		return nil, append(diags, c.invalid(err)...)
 	}
-	if r.err != nil {
-		return nil, append(diags, c.invalid(r.err)...)
-	}
+	storeAnswers(cache, answers)
 	return d, diags
 }
 
-// schemaReader converts schemas from their wire form, and remembers a fault in them.
-type schemaReader struct {
-	protocol int
-	err      error
-}
+// read also returns the diagnostics that the answers hold. The declaration keeps a's bytes.
+func (a schemaAnswers) read() (*declaration, hcl.Diagnostics, error) {
+	var rest wire.GetProviderSchema_Response
+	var identities wire.GetResourceIdentitySchemas_Response
+	types, others, err := splitTypes(a.schemas)
+	err = cmp.Or(err, proto.Unmarshal(others, &rest), proto.Unmarshal(a.identities, &identities))
 
-func (r *schemaReader) provider(in *wire.GetProviderSchema_Response, identities map[string]*wire.ResourceIdentitySchema) *schema.Provider {
+	r := schemaReader{protocol: a.protocol}
 	p := &schema.Provider{
-		Config:    r.block(in.GetProvider().GetBlock()),
-		Types:     map[schema.TypeName]func() *schema.Resource{},
-		Functions: r.functions(in.GetFunctions()),
+		Config:    r.block(rest.GetProvider().GetBlock()),
+		Types:     make(map[schema.TypeName]func() *schema.Resource, len(types)),
+		Functions: r.functions(rest.GetFunctions()),
 	}
-	if meta := in.GetProviderMeta().GetBlock(); meta != nil {
+	if meta := rest.GetProviderMeta().GetBlock(); meta != nil {
 		p.Meta = r.block(meta)
 	}
-	actions := map[string]*wire.Schema{}
-	for name, action := range in.GetActionSchemas() {
-		actions[name] = action.GetSchema()
+	for name, encoded := range types {
+		p.Types[name] = sync.OnceValue(func() *schema.Resource {
+			return readType(a.protocol, name, encoded, identities.GetIdentitySchemas()[name.Name])
+		})
 	}
-	for mode, types := range map[addr.Mode]map[string]*wire.Schema{
-		addr.Managed: in.GetResourceSchemas(), addr.Data: in.GetDataSourceSchemas(), addr.Ephemeral: in.GetEphemeralResourceSchemas(),
-		addr.Action: actions, addr.List: in.GetListResourceSchemas(),
-	} {
-		for name, s := range types {
-			resource := &schema.Resource{Block: r.block(s.GetBlock()), Version: uint64(s.GetVersion())}
-			if identity := identities[name]; identity != nil && mode == addr.Managed {
-				resource.Identity, resource.IdentityVersion = r.identity(identity), uint64(identity.GetVersion())
-			}
-			p.Types[schema.TypeName{Mode: mode, Name: name}] = func() *schema.Resource { return resource }
-		}
+	diags := append(diagnostics(rest.GetDiagnostics()), diagnostics(identities.GetDiagnostics())...)
+	if err = cmp.Or(err, r.err); err != nil {
+		return nil, diags, err
 	}
-	return p
+	can := rest.GetServerCapabilities()
+	return &declaration{p, can.GetPlanDestroy(), can.GetGetProviderSchemaOptional(), can.GetMoveResourceState(), can.GetGenerateResourceConfig()}, diags, nil
 }
 
-func doc(description string, kind wire.StringKind, deprecated bool) schema.Doc {
-	return schema.Doc{Description: description, Markdown: kind == wire.StringKind_MARKDOWN, Deprecated: deprecated}
-}
-
-func (r *schemaReader) block(in *wire.Schema_Block) *schema.Block {
-	b := &schema.Block{
-		Attributes: r.attributes(in.GetAttributes()),
-		Blocks:     make(map[string]*schema.Nested, len(in.GetBlockTypes())),
-		Doc:        doc(in.GetDescription(), in.GetDescriptionKind(), in.GetDeprecated()),
-	}
-	for _, nested := range in.GetBlockTypes() {
-		b.Blocks[nested.GetTypeName()] = &schema.Nested{
-			Block: r.block(nested.GetBlock()), Nesting: r.nesting(nested.GetTypeName(), nested.GetNesting()),
-			MinItems: int(nested.GetMinItems()), MaxItems: int(nested.GetMaxItems()),
+// splitTypes parts an answer to GetProviderSchema into the encoded schema of each type, and a message of the other fields.
+func splitTypes(answer []byte) (types map[schema.TypeName][]byte, others []byte, err error) {
+	const keyField, valueField = 1, 2
+	types = map[schema.TypeName][]byte{}
+	for len(answer) > 0 {
+		number, _, size := protowire.ConsumeField(answer)
+		if size < 0 {
+			return nil, nil, errMalformedSchema
 		}
-	}
-	return b
-}
-
-func (r *schemaReader) attributes(in []*wire.Schema_Attribute) map[string]*schema.Attribute {
-	attrs := make(map[string]*schema.Attribute, len(in))
-	for _, a := range in {
-		attr := &schema.Attribute{
-			Required: a.GetRequired(), Optional: a.GetOptional(), Computed: a.GetComputed(),
-			Sensitive: a.GetSensitive(), WriteOnly: r.writeOnly(a),
-			Doc: doc(a.GetDescription(), a.GetDescriptionKind(), a.GetDeprecated()),
-		}
-		if nested := a.GetNestedType(); nested != nil {
-			attr.Nested = &schema.Nested{
-				Block:   &schema.Block{Attributes: r.attributes(nested.GetAttributes())},
-				Nesting: r.nesting(a.GetName(), wire.Schema_NestedBlock_NestingMode(nested.GetNesting())),
-			}
+		if mode, isType := typeFields[number]; isType {
+			entry := bytesField(answer[:size], number)
+			types[schema.TypeName{Mode: mode, Name: string(bytesField(entry, keyField))}] = bytesField(entry, valueField)
 		} else {
-			attr.Type = r.valueType(a.GetName(), a.GetType())
+			others = append(others, answer[:size]...)
 		}
-		attrs[a.GetName()] = attr
+		answer = answer[size:]
 	}
-	return attrs
+	return types, others, nil
 }
 
-// writeOnly covers the one difference in the protocols' messages. Protocol 5
-// has this flag where 6 has nested_type; being no message, it is left unknown.
-func (r *schemaReader) writeOnly(a *wire.Schema_Attribute) bool {
-	if r.protocol == 6 {
-		return a.GetWriteOnly()
+// readType returns nil for a malformed schema, so that the type counts as one that the provider lacks.
+func readType(protocol int, name schema.TypeName, encoded []byte, identity *wire.ResourceIdentitySchema) *schema.Resource {
+	if name.Mode == addr.Action {
+		const schemaField = 1 // of ActionSchema
+		encoded = bytesField(encoded, schemaField)
 	}
-	const writeOnlyField = 10
-	flag, _ := protowire.ConsumeVarint(unknownField(a, writeOnlyField))
-	return flag != 0
-}
-
-func (r *schemaReader) nesting(name string, mode wire.Schema_NestedBlock_NestingMode) schema.Nesting {
-	switch mode {
-	case wire.Schema_NestedBlock_SINGLE:
-		return schema.NestSingle
-	case wire.Schema_NestedBlock_GROUP:
-		return schema.NestGroup
-	case wire.Schema_NestedBlock_LIST:
-		return schema.NestList
-	case wire.Schema_NestedBlock_SET:
-		return schema.NestSet
-	case wire.Schema_NestedBlock_MAP:
-		return schema.NestMap
-	default:
-		r.err = fmt.Errorf("%q has the unknown nesting %s", name, mode)
-		return 0
+	var s wire.Schema
+	r := schemaReader{protocol: protocol, err: proto.Unmarshal(encoded, &s)}
+	resource := &schema.Resource{Block: r.block(s.GetBlock()), Version: uint64(s.GetVersion())}
+	if identity != nil && name.Mode == addr.Managed {
+		resource.Identity, resource.IdentityVersion = r.identity(identity), uint64(identity.GetVersion())
 	}
-}
-
-func (r *schemaReader) valueType(name string, data []byte) cty.Type {
-	t, err := schema.ParseType(data)
-	if err != nil {
-		r.err = fmt.Errorf("the type of %q is malformed: %w", name, err)
+	if r.err != nil {
+		notice.Printf("The type %s cannot be used, because its provider gave an invalid schema for it: %s.", name.Name, r.err)
+		return nil
 	}
-	return t
-}
-
-func (r *schemaReader) identity(in *wire.ResourceIdentitySchema) *schema.Block {
-	b := &schema.Block{Attributes: map[string]*schema.Attribute{}}
-	for _, a := range in.GetIdentityAttributes() {
-		b.Attributes[a.GetName()] = &schema.Attribute{
-			Type: r.valueType(a.GetName(), a.GetType()), Required: a.GetRequiredForImport(), Optional: a.GetOptionalForImport(),
-			Doc: schema.Doc{Description: a.GetDescription()},
-		}
-	}
-	return b
-}
-
-func (r *schemaReader) functions(in map[string]*wire.Function) map[string]*schema.Function {
-	functions := make(map[string]*schema.Function, len(in))
-	for name, f := range in {
-		out := &schema.Function{
-			Return: r.valueType(name, f.GetReturn().GetType()), Summary: f.GetSummary(), Deprecation: f.GetDeprecationMessage(),
-			Doc: doc(f.GetDescription(), f.GetDescriptionKind(), f.GetDeprecationMessage() != ""),
-		}
-		for _, p := range f.GetParameters() {
-			out.Params = append(out.Params, r.param(p))
-		}
-		if p := f.GetVariadicParameter(); p != nil {
-			out.Variadic = new(r.param(p))
-		}
-		functions[name] = out
-	}
-	return functions
-}
-
-func (r *schemaReader) param(p *wire.Function_Parameter) schema.Param {
-	return schema.Param{
-		Name: p.GetName(), Type: r.valueType(p.GetName(), p.GetType()),
-		AllowNull: p.GetAllowNullValue(), AllowUnknown: p.GetAllowUnknownValues(),
-		Doc: doc(p.GetDescription(), p.GetDescriptionKind(), false),
-	}
+	return resource
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/cachefile"
 	"loam/internal/base/diag"
 	"loam/internal/base/environ"
 	"loam/internal/base/timing"
@@ -24,6 +25,8 @@ type Package struct {
 	Executable string
 	// Hash identifies the content and keys the schema cache. Without one, nothing is cached.
 	Hash string
+	// PluginCache is the folder of plugin_cache_dir, or empty.
+	PluginCache string
 }
 
 // New returns the factory of an installed provider, whose processes run in env. It starts nothing yet.
@@ -43,7 +46,7 @@ type knowledge struct {
 // New is like the function New.
 func (p *Packages) New(env environ.Env, pkg Package) provider.Factory {
 	cache, known := cacheFor(env, pkg), &knowledge{}
-	if cache != "" {
+	if cache != (cachefile.Entry{}) {
 		first, _ := p.byCache.LoadOrStore(cache, known)
 		known = first.(*knowledge)
 	}
@@ -67,7 +70,7 @@ func (p *Packages) New(env environ.Env, pkg Package) provider.Factory {
 type factory struct {
 	addr      addr.Provider
 	megabytes int
-	cache     cacheFile
+	cache     cachefile.Entry
 	connect   func(context.Context) (*connection, error)
 
 	*knowledge
@@ -101,7 +104,7 @@ func (f *factory) Schema(ctx context.Context) (*schema.Provider, hcl.Diagnostics
 
 func (f *factory) declare(ctx context.Context) hcl.Diagnostics {
 	if f.declared == nil {
-		f.declared = f.cache.load()
+		f.declared = loadDeclaration(f.cache)
 	}
 	if f.declared != nil {
 		return nil
@@ -110,12 +113,12 @@ func (f *factory) declare(ctx context.Context) hcl.Diagnostics {
 	if diags.HasErrors() {
 		return diags
 	}
-	declared, diags := fetchDeclaration(ctx, conn)
+	declared, diags := fetchDeclaration(ctx, conn, f.cache)
 	if diags.HasErrors() {
 		conn.close()
 		return diags
 	}
-	f.declared, f.spare = f.cache.store(declared), conn
+	f.declared, f.spare = declared, conn
 	return diags
 }
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/ulikunitz/xz"
 
 	"loam/internal/base/limit"
@@ -51,12 +52,31 @@ func DetectFormat(archive string) (string, error) {
 
 // Unpack extracts an archive into the new folder dest. On an error it removes dest.
 func Unpack(archive, format, dest string) error {
-	return (&unpacker{maxBytes: int64(limit.Archive), maxEntries: limit.ArchiveEntries}).unpack(archive, format, dest)
+	return newUnpacker().unpack(archive, format, dest)
+}
+
+// Copier writes the content of one file, as io.Copy does. The name has forward slashes.
+// Unless isNew is set, the write replaces a file or goes through a link.
+type Copier func(name string, isNew bool, to io.Writer, from io.Reader) (int64, error)
+
+// UnpackZip is Unpack for a caller who must see what is written.
+func UnpackZip(archive, dest string, copier Copier) error {
+	u := newUnpacker()
+	u.copy = copier
+	return u.unpack(archive, "zip", dest)
+}
+
+func newUnpacker() *unpacker {
+	return &unpacker{
+		maxBytes: int64(limit.Archive), maxEntries: limit.ArchiveEntries,
+		copy: func(_ string, _ bool, to io.Writer, from io.Reader) (int64, error) { return io.Copy(to, from) },
+	}
 }
 
 type unpacker struct {
 	maxBytes, bytes     int64
 	maxEntries, entries int
+	copy                Copier
 	root                *os.Root
 	links               []string
 }
@@ -91,6 +111,7 @@ func (u *unpacker) readZip(archive string) error {
 	if err := limit.Zip(&reader.Reader); err != nil {
 		return err
 	}
+	reader.RegisterDecompressor(zip.Deflate, flate.NewReader) // It is faster than the standard library's.
 	for _, file := range reader.File {
 		content, err := file.Open()
 		if err != nil {
@@ -191,11 +212,15 @@ func (u *unpacker) add(entry string, mode fs.FileMode, content io.Reader) error 
 }
 
 func (u *unpacker) addFile(name string, mode fs.FileMode, content io.Reader) error {
-	file, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644|mode&0o111)
+	file, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644|mode&0o111)
+	isNew := err == nil
+	if errors.Is(err, fs.ErrExist) {
+		file, err = u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644|mode&0o111)
+	}
 	if err != nil {
 		return err
 	}
-	n, err := io.Copy(file, io.LimitReader(content, u.maxBytes-u.bytes+1))
+	n, err := u.copy(filepath.ToSlash(name), isNew, file, io.LimitReader(content, u.maxBytes-u.bytes+1))
 	u.bytes += n
 	if u.bytes > u.maxBytes {
 		err = fmt.Errorf("it holds more than %s", limit.Size(u.maxBytes))

@@ -136,7 +136,8 @@ func TestUnpackRefusesBadArchivesAndLeavesNothing(t *testing.T) {
 		"too large":        {strings.Repeat("a", 150), strings.Repeat("b", 151)},
 		"large by copies":  {strings.Repeat("a", 101), "b => " + strings.Repeat("a", 101), "c => b"},
 	} {
-		u := &unpacker{maxBytes: 300, maxEntries: 3}
+		u := newUnpacker()
+		u.maxBytes, u.maxEntries = 300, 3
 		err := u.unpack(save(t, tarOf(t, entries...)), "tar", filepath.Join(parent, "out"))
 		if left, _ := os.ReadDir(parent); err == nil || len(left) > 0 {
 			t.Fatalf("%s: got %v, and left %v", name, err, left)

@@ -39,7 +39,7 @@ func (in *Installer) fillCacheOnce(ctx context.Context, c choice, cache string) 
 	earlier.mu.Lock()
 	defer earlier.mu.Unlock()
 	if earlier.hashes != nil {
-		hash, err := hashDir(c.dir(cache), useCache)
+		hash, err := hasherFor(in.CLI).dir(c.dir(cache), useCache)
 		if err == nil && slices.Contains(earlier.hashes, hash) && (len(c.entry.Hashes) == 0 || slices.Contains(c.entry.Hashes, hash)) {
 			in.say("- Using %s from the shared cache directory", c.release)
 			if len(c.entry.Hashes) > 0 {

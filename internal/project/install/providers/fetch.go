@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"loam/internal/project/install/folder"
@@ -43,11 +42,11 @@ func (in *Installer) fetch(ctx context.Context, from sources, r release, locked 
 		}
 	}
 	if f.packed != "" {
-		if err := f.unpack(r, staged); err != nil {
-			return nil, err
-		}
+		err = f.unpack(hasherFor(in.CLI), r, staged)
+	} else {
+		f.content, err = hasherFor(in.CLI).dir(f.unpacked, readFiles)
 	}
-	if f.content, err = hashDir(f.unpacked, readFiles); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	f.own = append(f.own, f.content)
@@ -68,7 +67,7 @@ func (f *fetched) wrongChecksum() error {
 	return fmt.Errorf("the download has the checksum %s, but its source lists %s", f.own[len(f.own)-1], f.expected[0])
 }
 
-func (f *fetched) unpack(r release, dest string) error {
+func (f *fetched) unpack(h hasher, r release, dest string) error {
 	hash, err := hashArchive(f.packed)
 	if err != nil {
 		return err
@@ -78,14 +77,8 @@ func (f *fetched) unpack(r release, dest string) error {
 	if !slices.ContainsFunc(f.expected, isContentHash) && !accepts(f.expected, hash) {
 		return f.wrongChecksum()
 	}
-	if err := folder.Unpack(f.packed, "zip", dest); err != nil {
-		return err
-	}
-	executable, err := findExecutable(dest, r.provider)
-	if err != nil {
-		return err
-	}
-	return os.Chmod(executable, 0o755) // A zip made on Windows has no permissions.
+	f.content, err = h.unpack(f.packed, dest, r.provider)
+	return err
 }
 
 // hashes is what the lock file gains from the package.
@@ -97,12 +90,12 @@ func (f *fetched) hashes() []string {
 }
 
 // place puts the package at dest. An unpacked mirror's is linked, not copied.
-func (f *fetched) place(dest string) error {
+func (f *fetched) place(h hasher, dest string) error {
 	if folder.Same(f.unpacked, dest) {
 		return nil
 	}
 	// Another process may be running an equal package from there.
-	if hash, err := hashDir(dest, readFiles); err == nil && hash == f.content {
+	if hash, err := h.dir(dest, readFiles); err == nil && hash == f.content {
 		return nil
 	}
 	if f.dir != "" {

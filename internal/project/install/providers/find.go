@@ -14,7 +14,6 @@ import (
 
 	"loam/internal/base/addr"
 	"loam/internal/base/diag"
-	"loam/internal/base/environ"
 	"loam/internal/lang/cliconfig"
 	"loam/internal/project/install/lockfile"
 )
@@ -37,9 +36,9 @@ func Find(dataDir string, locks lockfile.File, cli *cliconfig.Config, required R
 	packages := make([]Installed, len(wanted))
 	failures := inParallel(wanted, func(i int, p addr.Provider) (err error) {
 		if dir, ok := cli.DevOverride(p); ok {
-			packages[i], err = findOverride(cli.Env, dir, p)
+			packages[i], err = findOverride(cli, dir, p)
 		} else {
-			packages[i], err = findLocked(cli.Env, dataDir, locks, p, required[p])
+			packages[i], err = findLocked(cli, dataDir, locks, p, required[p])
 		}
 		return err
 	})
@@ -66,7 +65,7 @@ func findSummary(err error) string {
 	return "Required plugins are not installed"
 }
 
-func findLocked(env environ.Env, dataDir string, locks lockfile.File, p addr.Provider, wanted []string) (Installed, error) {
+func findLocked(cli *cliconfig.Config, dataDir string, locks lockfile.File, p addr.Provider, wanted []string) (Installed, error) {
 	entry, ok := locks[p]
 	if !ok {
 		return Installed{}, lockError{errors.New(`it is required, but the lock file has no version of it; run "loam init"`)}
@@ -79,7 +78,7 @@ func findLocked(env environ.Env, dataDir string, locks lockfile.File, p addr.Pro
 		return Installed{}, lockError{err}
 	}
 	dir := release{p, entry.Version, Platform}.dir(installRoot(dataDir))
-	hash, err := hashDir(env.Path(dir), useCache)
+	hash, err := hasherFor(cli).dir(cli.Env.Path(dir), useCache)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Installed{}, fmt.Errorf(`version %s is not installed in %s; run "loam init"`, entry.Version, installRoot(dataDir))
 	}
@@ -89,17 +88,17 @@ func findLocked(env environ.Env, dataDir string, locks lockfile.File, p addr.Pro
 	if !accepts(entry.Hashes, hash) {
 		return Installed{}, fmt.Errorf(`the package in %s matches none of the checksums in the lock file; run "loam init" to install it again`, dir)
 	}
-	executable, err := findExecutable(env.Path(dir), p)
+	executable, err := findExecutable(cli.Env.Path(dir), p)
 	return Installed{executable, entry.Version, hash}, err
 }
 
-func findOverride(env environ.Env, dir string, p addr.Provider) (Installed, error) {
-	executable, err := findExecutable(env.Path(dir), p)
+func findOverride(cli *cliconfig.Config, dir string, p addr.Provider) (Installed, error) {
+	executable, err := findExecutable(cli.Env.Path(dir), p)
 	if err != nil {
 		return Installed{}, fmt.Errorf("its development override %s cannot be used: %w", dir, err)
 	}
 	// The folder may be one that holds many other programs.
-	hash, err := hashFiles(env.Path(dir), []string{filepath.Base(executable)}, useCache)
+	hash, err := hasherFor(cli).files(cli.Env.Path(dir), []string{filepath.Base(executable)}, useCache)
 	return Installed{Executable: executable, Hash: hash}, err
 }
 

@@ -12,7 +12,7 @@ import (
 func recallsTheTrueHash(t *testing.T, dir, when string) {
 	t.Helper()
 	want, err := dirhash.HashDir(dir, "", dirhash.Hash1)
-	if got, recallErr := hashDir(dir, useCache); err != nil || got != want {
+	if got, recallErr := (hasher{}).dir(dir, useCache); err != nil || got != want {
 		t.Errorf("%s: got %q, not %q: %v, %v", when, got, want, err, recallErr)
 	}
 }

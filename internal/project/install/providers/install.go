@@ -159,7 +159,7 @@ func (in *Installer) findNewest(ctx context.Context, from sources, p addr.Provid
 // install puts one release below root, and returns the hashes to lock for it.
 func (in *Installer) install(ctx context.Context, c choice, root string) ([]string, error) {
 	if len(c.entry.Hashes) > 0 {
-		if hash, err := hashDir(c.dir(root), in.Shared.hashModeFor(c.dir(root))); err == nil && slices.Contains(c.entry.Hashes, hash) {
+		if hash, err := hasherFor(in.CLI).dir(c.dir(root), in.Shared.hashModeFor(c.dir(root))); err == nil && slices.Contains(c.entry.Hashes, hash) {
 			in.say("- Using previously-installed %s", c.release)
 			return nil, nil
 		}
@@ -210,7 +210,7 @@ func (in *Installer) useCached(c choice, cached string) ([]string, bool) {
 	if _, err := findExecutable(cached, c.provider); err != nil {
 		return nil, false
 	}
-	hash, err := hashDir(cached, readFiles)
+	hash, err := hasherFor(in.CLI).dir(cached, readFiles)
 	if err != nil || !accepts(c.entry.Hashes, hash) {
 		return nil, false
 	}
@@ -229,7 +229,7 @@ func (in *Installer) fetchInto(ctx context.Context, c choice, root string) ([]st
 	if err != nil {
 		return nil, err
 	}
-	if err := f.place(c.dir(root)); err != nil {
+	if err := f.place(hasherFor(in.CLI), c.dir(root)); err != nil {
 		return nil, err
 	}
 	in.say("- Installed %s (%s)", c.release, f.authentication)

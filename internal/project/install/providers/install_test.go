@@ -106,7 +106,7 @@ func TestOnlyAnIntactPrivateMemoIsBelieved(t *testing.T) {
 	newInstaller(t, "")
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "program"), []byte("content"))
-	actual, err := hashDir(dir, readFiles)
+	actual, err := (hasher{}).dir(dir, readFiles)
 	must(t, err)
 	m := newCacheEntry(dir, []string{"program"})
 	if got, ok := m.load(); !ok || got != actual {
@@ -125,7 +125,7 @@ func TestOnlyAnIntactPrivateMemoIsBelieved(t *testing.T) {
 	} {
 		write(t, m.path, []byte(c.content))
 		must(t, os.Chmod(m.path, c.mode))
-		if got, err := hashDir(dir, c.how); got != c.want {
+		if got, err := (hasher{}).dir(dir, c.how); got != c.want {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}

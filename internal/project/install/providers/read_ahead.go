@@ -8,9 +8,9 @@ import (
 // readAheadSize is small enough to stay in the processor's cache.
 const readAheadSize = 256 << 10
 
-// readAhead lets io.Copy read one part while the last is being written. Reading
-// is a fifth of the time that hashing takes, and a provider can exceed a gigabyte.
-type readAhead struct{ io.ReadCloser }
+// readAhead reads one part while the last is being written. Reading is a fifth of the time
+// that hashing takes, inflating is several times as much, and a provider can exceed a gigabyte.
+type readAhead struct{ io.Reader }
 
 // WriteTo implements io.WriterTo.
 func (r readAhead) WriteTo(w io.Writer) (total int64, err error) {
@@ -19,7 +19,11 @@ func (r readAhead) WriteTo(w io.Writer) (total int64, err error) {
 	for range buffers {
 		free <- make([]byte, readAheadSize)
 	}
-	defer close(free)
+	defer func() { // The caller may close the reader next.
+		close(free)
+		for range full { //nolint:revive // It only waits.
+		}
+	}()
 	var readErr error
 	go func() {
 		defer close(full)

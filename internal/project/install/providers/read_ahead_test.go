@@ -19,7 +19,7 @@ func TestReadAheadCopiesAsAPlainReaderDoes(t *testing.T) {
 			broken: io.MultiReader(bytes.NewReader(data), iotest.ErrReader(broken)),
 		} {
 			var got bytes.Buffer
-			if n, err := io.Copy(&got, readAhead{io.NopCloser(reader)}); n != int64(size) || !errors.Is(err, want) || !bytes.Equal(got.Bytes(), data) {
+			if n, err := io.Copy(&got, readAhead{reader}); n != int64(size) || !errors.Is(err, want) || !bytes.Equal(got.Bytes(), data) {
 				t.Errorf("of %d bytes, copied %d with the error %v", size, n, err)
 			}
 		}

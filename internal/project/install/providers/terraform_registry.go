@@ -58,7 +58,7 @@ func (in *Installer) CanInstall(ctx context.Context, dataDir string, p addr.Prov
 	}
 	r := release{p, entry.Version, Platform}
 	for _, root := range []string{installRoot(dataDir), in.CLI.PluginCacheDir} {
-		if hash, err := hashDir(r.dir(in.CLI.Env.Path(root)), useCache); err == nil && slices.Contains(entry.Hashes, hash) {
+		if hash, err := hasherFor(in.CLI).dir(r.dir(in.CLI.Env.Path(root)), useCache); err == nil && slices.Contains(entry.Hashes, hash) {
 			return true
 		}
 	}
