@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/md5"
+	"encoding/base64"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,19 +24,67 @@ import (
 
 // BenchmarkStateCycles has 200 clients lock, read, write and unlock, each its own workspace, without a pause.
 func BenchmarkStateCycles(b *testing.B) {
-	b.Run("sqlite", func(b *testing.B) { benchStateCycles(b, startServer(b)) })
+	onEachDatabase(b, benchStateCycles)
+}
+
+func onEachDatabase(b *testing.B, bench func(*testing.B, *server)) {
+	b.Run("sqlite", func(b *testing.B) { bench(b, startServer(b)) })
 	b.Run("postgres", func(b *testing.B) {
-		benchStateCycles(b, startServer(b, "--database", backendservers.ConnString(backendservers.Postgres(b))))
+		bench(b, startServer(b, "--database", backendservers.ConnString(backendservers.Postgres(b))))
 	})
+}
+
+// newStateClient has its own connection and workspace.
+func newStateClient(b *testing.B, s *server, name string, resources []byte) *stateClient {
+	own := &http.Client{Transport: s.http.Transport.(*http.Transport).Clone()}
+	api := must(tfe.NewClient(&tfe.Config{Address: s.url, Token: adminToken, HTTPClient: own}))(b)
+	return &stateClient{api: api, id: s.workspace(name, "local").ID, resources: resources}
+}
+
+// reportUsage ends the server, and reports its CPU time and, on Linux, its peak memory.
+func reportUsage(b *testing.B, s *server) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes float64
+	if _, err := fmt.Sscan(peak, &kilobytes); err == nil {
+		b.ReportMetric(kilobytes/1024, "server-MB")
+	}
+	s.kill()
+	b.ReportMetric((s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()).Seconds(), "server-cpu-s")
+}
+
+var pushers = flag.Int("pushers", 30, "the number of clients in BenchmarkLargePushes")
+
+// BenchmarkLargePushes has many clients write a state of 19 MB at once: to an upload URL, and inside the request as older clients do.
+func BenchmarkLargePushes(b *testing.B) {
+	resources := realisticResources(19e6)
+	for _, way := range []string{"upload", "inline"} {
+		b.Run(way, func(b *testing.B) {
+			onEachDatabase(b, func(b *testing.B, s *server) {
+				clients := make([]*stateClient, *pushers)
+				for i := range clients {
+					name := fmt.Sprint("w", i) // It keeps the states from sharing chunks.
+					clients[i] = newStateClient(b, s, name, bytes.ReplaceAll(resources, []byte("platform"), []byte(name)))
+					clients[i].inline = way == "inline"
+				}
+				for b.Loop() {
+					var group errgroup.Group
+					for _, c := range clients {
+						group.Go(func() error { return c.cycle(b.Context()) })
+					}
+					check(b, group.Wait())
+				}
+				reportUsage(b, s)
+			})
+		})
+	}
 }
 
 func benchStateCycles(b *testing.B, s *server) {
 	resources := realisticResources(1 << 20)
 	clients := make([]*stateClient, 200)
 	for i := range clients {
-		own := &http.Client{Transport: s.http.Transport.(*http.Transport).Clone()}
-		api := must(tfe.NewClient(&tfe.Config{Address: s.url, Token: adminToken, HTTPClient: own}))(b)
-		clients[i] = &stateClient{api: api, id: s.workspace(fmt.Sprint("w", i), "local").ID, resources: resources}
+		clients[i] = newStateClient(b, s, fmt.Sprint("w", i), resources)
 		check(b, clients[i].cycle(b.Context()))
 		clients[i].took = nil
 	}
@@ -67,6 +119,7 @@ func benchStateCycles(b *testing.B, s *server) {
 	b.ReportMetric(float64(len(took))/elapsed.Seconds(), "cycles/s")
 	b.ReportMetric(took[len(took)/2].Seconds(), "p50-s")
 	b.ReportMetric(took[len(took)*99/100].Seconds(), "p99-s")
+	reportUsage(b, s)
 }
 
 // BenchmarkStreamedApply shows what it costs to send the journal: the same apply of 2,000 instant changes, with and without a server.
@@ -93,6 +146,7 @@ type stateClient struct {
 	api       *tfe.Client
 	id        string
 	resources []byte
+	inline    bool
 	serial    int64
 	took      []time.Duration
 }
@@ -109,14 +163,24 @@ func (c *stateClient) cycle(ctx context.Context) error {
 	if err := c.readBack(ctx); err != nil {
 		return err
 	}
-	c.serial++
-	upload := tfe.StateVersionUploadOptions{RawState: c.state()}
-	upload.Serial, upload.Lineage, upload.MD5 = &c.serial, &c.id, new(fmt.Sprintf("%x", md5.Sum(upload.RawState)))
-	if _, err := c.api.StateVersions.Upload(ctx, c.id, upload); err != nil {
+	if err := c.write(ctx); err != nil {
 		return err
 	}
 	_, err := c.api.Workspaces.Unlock(ctx, c.id)
 	c.took = append(c.took, time.Since(began))
+	return err
+}
+
+func (c *stateClient) write(ctx context.Context) (err error) {
+	c.serial++
+	upload := tfe.StateVersionUploadOptions{RawState: c.state()}
+	upload.Serial, upload.Lineage, upload.MD5 = &c.serial, &c.id, new(fmt.Sprintf("%x", md5.Sum(upload.RawState)))
+	if c.inline {
+		upload.State = new(base64.StdEncoding.EncodeToString(upload.RawState))
+		_, err = c.api.StateVersions.Create(ctx, c.id, upload.StateVersionCreateOptions)
+	} else {
+		_, err = c.api.StateVersions.Upload(ctx, c.id, upload)
+	}
 	return err
 }
 

@@ -149,7 +149,10 @@ func resumeJob(ctx context.Context, proj *project.Project, saved SavedPlan, opti
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	return j, CheckNotStale(p.Stored, j.session.State())
+	present := j.session.State()
+	p.Stored.ShareMemory(present)
+	p.Prior.ShareMemory(present)
+	return j, CheckNotStale(p.Stored, present)
 }
 
 // checkProtection holds a saved plan to the present protect rules, which may be newer than the plan.

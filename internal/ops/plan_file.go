@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"strings"
 
@@ -30,11 +32,8 @@ type SavedPlan struct {
 // savePlan writes a plan file, encrypted if the configuration says so.
 func (j *job) savePlan(ctx context.Context, p *plan.Plan, name string) hcl.Diagnostics {
 	defer timing.Start(ctx, timing.Engine, "save the plan")()
-	data, diags := j.encodePlan(ctx, p)
-	if diags.HasErrors() {
-		return diags
-	}
-	return append(diags, diag.FromError(CannotSavePlan, durable.WritePrivate(j.project.Env.Path(name), data))...)
+	write, diags := j.planWriter(ctx, p)
+	return append(diags, diag.FromError(CannotSavePlan, durable.StreamPrivate(j.project.Env.Path(name), write))...)
 }
 
 // The summaries of errors about plan files.
@@ -44,17 +43,33 @@ const (
 )
 
 func (j *job) encodePlan(ctx context.Context, p *plan.Plan) ([]byte, hcl.Diagnostics) {
+	var data bytes.Buffer
+	write, diags := j.planWriter(ctx, p)
+	diags = append(diags, diag.FromError(CannotSavePlan, write(&data))...)
+	return data.Bytes(), diags
+}
+
+// planWriter returns the function that writes a plan's file, and warnings. Only an encrypted file is held whole.
+func (j *job) planWriter(ctx context.Context, p *plan.Plan) (func(io.Writer) error, hcl.Diagnostics) {
 	proj := j.project
 	// Making the plan needed both of these, so neither fails now.
 	store, _ := proj.State.Store(ctx)
 	ciphers, _ := proj.Ciphers(ctx)
 	origin := planfile.Origin{Workspace: j.engine.Workspace, Backend: store.Identity, Providers: proj.Providers.Packages()}
-	file, diags := planfile.New(p, j.engine.Config, origin)
-	data, err := file.Encode()
-	if err == nil {
-		data, err = ciphers.Plan.Seal(data)
+	file, warnings := planfile.New(p, j.engine.Config, origin)
+	if !ciphers.Plan.Encrypts() {
+		return file.EncodeTo, warnings
 	}
-	return data, append(diags, diag.FromError(CannotSavePlan, err)...)
+	return func(w io.Writer) error {
+		data, err := file.Encode()
+		if err == nil {
+			data, err = ciphers.Plan.Seal(data)
+		}
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return err
+	}, warnings
 }
 
 // ReadPlan reads a plan file, decrypting it as the project's configuration says.

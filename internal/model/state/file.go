@@ -1,10 +1,12 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -47,19 +49,20 @@ type resourceJSON struct {
 	Extra     map[string]json.RawMessage `json:",embed"`
 }
 
-// marshal writes JSON byte for byte as OpenTofu does.
-func marshal(v any) ([]byte, error) {
-	return jsonv2.Marshal(v, jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true),
-		jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true), jsontext.AllowInvalidUTF8(true))
-}
+// asOpenTofu writes JSON byte for byte as OpenTofu does.
+var asOpenTofu = jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true),
+	jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true), jsontext.AllowInvalidUTF8(true))
+
+func marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, asOpenTofu) }
 
 // Decode reads a state file, which must already be UTF-8 and decrypted.
+// The state keeps parts of data, which must not be changed afterwards.
 func Decode(data []byte) (*State, error) {
 	if err := limit.JSON(data, limit.StateNesting); err != nil {
 		return nil, fmt.Errorf("the state is not valid: %w", err)
 	}
 	var file fileJSON
-	err := jsonv2.Unmarshal(data, &file)
+	err := jsonv2.Unmarshal(data, &file, slicesOf(data))
 	switch {
 	case file.Extra["encrypted_data"] != nil:
 		return nil, ErrEncrypted
@@ -133,6 +136,14 @@ func (r resourceJSON) address() (addr.AbsResource, error) {
 
 // Encode writes the state file. Equal inputs give equal bytes.
 func (s *State) Encode() ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, s.estimateSize()))
+	// Given a bytes.Buffer itself, the encoder would double it before it is full.
+	err := s.EncodeTo(struct{ io.Writer }{data})
+	return data.Bytes(), err
+}
+
+// EncodeTo is Encode for a caller who need not hold the whole file.
+func (s *State) EncodeTo(w io.Writer) error {
 	file := fileJSON{
 		Version: formatVersion, Language: version.Language(), Serial: s.Serial, Lineage: s.Lineage,
 		Outputs: s.Outputs, Resources: []resourceJSON{}, Extra: s.Extra,
@@ -148,11 +159,10 @@ func (s *State) Encode() ([]byte, error) {
 		file.Resources = append(file.Resources, s.encodeResource(at, groups[at]))
 	}
 	file.Notes = s.encodeNotes()
-	data, err := marshal(file)
-	if err != nil {
-		return nil, fmt.Errorf("the state cannot be written as JSON: %w", err)
+	if err := jsonv2.MarshalEncode(jsontext.NewEncoder(w, asOpenTofu), file, asOpenTofu); err != nil { // It ends the line.
+		return fmt.Errorf("the state cannot be written as JSON: %w", err)
 	}
-	return append(data, '\n'), nil
+	return nil
 }
 
 func fileOrder(a, b addr.AbsResource) int {

@@ -36,7 +36,7 @@ func (m *keyedMethod) isUnencrypted() bool { return m.method == nil }
 
 // Seal encrypts plain with the target's method.
 func (c *Cipher) Seal(plain []byte) ([]byte, error) {
-	if c == nil || c.methods[0].isUnencrypted() {
+	if !c.Encrypts() {
 		return plain, nil
 	}
 	m, sealed := c.methods[0], envelope{Version: formatVersion, Meta: metadata{}}
@@ -105,3 +105,6 @@ func (m *keyedMethod) open(ctx context.Context, sealed *envelope) ([]byte, error
 	}
 	return m.method.decrypt(ctx, key, sealed.Data)
 }
+
+// Encrypts reports whether Seal changes anything.
+func (c *Cipher) Encrypts() bool { return c != nil && !c.methods[0].isUnencrypted() }

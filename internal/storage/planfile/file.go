@@ -3,20 +3,19 @@ package planfile
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
-	"compress/flate"
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/klauspost/compress/flate"
 
 	"loam/internal/base/addr"
-	"loam/internal/base/limit"
 	"loam/internal/base/version"
 	"loam/internal/lang/config"
 	"loam/internal/model/plan"
@@ -74,42 +73,37 @@ type header struct {
 
 // Encode returns the bytes of the file.
 func (f *File) Encode() ([]byte, error) {
-	members := []struct {
-		name    string
-		encode  func() ([]byte, error)
-		content []byte
-	}{
-		{name: headerMember, encode: func() ([]byte, error) { return json.Marshal(header{fileFormat, version.Loam, f.Origin}) }},
-		{name: planMember, encode: func() ([]byte, error) { return encodePlan(f.Plan) }},
-		{name: configMember, encode: func() ([]byte, error) { return json.Marshal(f.Config) }},
-		{name: schemasMember, encode: func() ([]byte, error) { return encodeSchemas(f.Plan.Schemas) }},
-		{name: storedMember, encode: orEmpty(f.Plan.Stored).Encode},
-		{name: priorMember, encode: orEmpty(f.Plan.Prior).Encode},
-	}
-	var group errgroup.Group
-	for i := range members {
-		group.Go(func() (err error) {
-			members[i].content, err = members[i].encode()
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
 	var out bytes.Buffer
-	archive := zip.NewWriter(&out)
+	err := f.EncodeTo(&out)
+	return out.Bytes(), err
+}
+
+// EncodeTo writes the file piece by piece: together, the plan and its two states are three times the size of a state.
+func (f *File) EncodeTo(out io.Writer) error {
+	members := []struct {
+		name   string
+		encode func(io.Writer) error
+	}{
+		{headerMember, func(w io.Writer) error { return writeJSON(w, header{fileFormat, version.Loam, f.Origin}) }},
+		{planMember, func(w io.Writer) error { return encodePlan(w, f.Plan) }},
+		{configMember, func(w io.Writer) error { return writeJSON(w, f.Config) }},
+		{schemasMember, func(w io.Writer) error { return encodeSchemas(w, f.Plan.Schemas) }},
+		{storedMember, orEmpty(f.Plan.Stored).EncodeTo},
+		{priorMember, orEmpty(f.Plan.Prior).EncodeTo},
+	}
+	buffered := bufio.NewWriterSize(out, 64<<10)
+	archive := zip.NewWriter(buffered)
 	archive.RegisterCompressor(zip.Deflate, fastCompressor())
 	for _, member := range members {
 		w, err := archive.Create(member.name)
 		if err == nil {
-			_, err = w.Write(member.content)
+			err = member.encode(w)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	err := archive.Close()
-	return out.Bytes(), err
+	return cmp.Or(archive.Close(), buffered.Flush())
 }
 
 // fastCompressor shares one compressor among the members: making one costs more than a small plan does.
@@ -129,23 +123,20 @@ func orEmpty(s *state.State) *state.State {
 	return s
 }
 
-func encodePlan(p *plan.Plan) ([]byte, error) {
-	stored, err := storePlan(p)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(stored)
-}
+// streamedJSON is the JSON of encoding/json, which would hold all of a member at once.
+var streamedJSON = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
-func encodeSchemas(schemas schema.Set) ([]byte, error) {
+func writeJSON(w io.Writer, v any) error { return jsonv2.MarshalWrite(w, v, streamedJSON) }
+
+func encodeSchemas(w io.Writer, schemas schema.Set) error {
 	encoded := map[string][]byte{}
 	for provider, s := range schemas {
 		var err error
 		if encoded[provider.String()], err = schema.Encode(s); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return json.Marshal(encoded)
+	return writeJSON(w, encoded)
 }
 
 // trimSchemas drops the schemas of the types that neither the plan nor its configuration has.
@@ -170,122 +161,4 @@ func trimSchemas(p *plan.Plan, tree *config.Tree) {
 		trimmed[provider] = s.Only(slices.Collect(maps.Keys(used))...)
 	}
 	p.Schemas = trimmed
-}
-
-// IsArchive reports whether data begins as the plan files of Loam, OpenTofu and Terraform do.
-func IsArchive(data []byte) bool { return bytes.HasPrefix(data, []byte("PK\x03\x04")) }
-
-// Decode reads what Encode wrote. Its errors finish the sentence "The file cannot be used: …".
-func Decode(data []byte) (*File, error) {
-	if !IsArchive(data) {
-		return nil, ErrNotPlan
-	}
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return nil, damaged(err)
-	}
-	if err := limit.Zip(archive); err != nil {
-		return nil, err
-	}
-	head, err := readHeader(archive)
-	if err != nil {
-		return nil, err
-	}
-	f := &File{Origin: head.Origin, Config: &config.Snapshot{}}
-	var stored, prior *state.State
-	var schemas schema.Set
-	var group errgroup.Group
-	group.Go(func() error { return readMember(archive, planMember, decodePlan, &f.Plan) })
-	group.Go(func() error { return readMember(archive, configMember, decodeJSON[config.Snapshot], f.Config) })
-	group.Go(func() error { return readMember(archive, schemasMember, decodeSchemas, &schemas) })
-	group.Go(func() error { return readMember(archive, storedMember, state.Decode, &stored) })
-	group.Go(func() error { return readMember(archive, priorMember, state.Decode, &prior) })
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	f.Plan.Stored, f.Plan.Prior, f.Plan.Schemas = stored, prior, schemas
-	return f, nil
-}
-
-func readHeader(archive *zip.Reader) (head header, err error) {
-	has := func(name string) bool {
-		return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == name })
-	}
-	switch {
-	case has(terraformMember):
-		return head, errors.New(`it was saved by OpenTofu or Terraform, and Loam reads only its own plans; make a new one with "loam plan -out=FILE"`)
-	case has(partsHeaderMember):
-		return head, errors.New(`it is a plan of several roots; use it with "loam all"`)
-	case !has(headerMember):
-		return head, ErrNotPlan
-	}
-	err = readMember(archive, headerMember, decodeJSON[header], &head)
-	if head.Format > fileFormat {
-		return head, tooNew(head.Loam)
-	}
-	return head, err
-}
-
-func tooNew(savedBy string) error {
-	return fmt.Errorf("it was saved by Loam %s, whose plans Loam %s cannot read; upgrade, or make a new plan", savedBy, version.Loam)
-}
-
-func readMember[T any](archive *zip.Reader, name string, decode func([]byte) (T, error), into *T) (err error) {
-	// cty panics on a value that contradicts itself, such as a list of mixed types.
-	defer func() {
-		if recover() != nil {
-			err = damaged(fmt.Errorf("%s holds an impossible value", name))
-		}
-	}()
-	content, err := readAll(archive, name)
-	if err == nil {
-		*into, err = decode(content)
-	}
-	if err != nil {
-		return damaged(fmt.Errorf("%s: %w", name, err))
-	}
-	return nil
-}
-
-// readAll is fs.ReadFile without its trust in the size that the archive claims.
-func readAll(archive fs.FS, name string) ([]byte, error) {
-	member, err := archive.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer member.Close()
-	return limit.State.ReadAll(member)
-}
-
-func damaged(err error) error { return fmt.Errorf("it is damaged (%w); make a new plan", err) }
-
-func decodeJSON[T any](data []byte) (value T, err error) {
-	err = json.Unmarshal(data, &value)
-	return value, err
-}
-
-func decodePlan(data []byte) (*plan.Plan, error) {
-	stored, err := decodeJSON[storedPlan](data)
-	if err != nil {
-		return nil, err
-	}
-	return restorePlan(&stored)
-}
-
-func decodeSchemas(data []byte) (schema.Set, error) {
-	encoded, err := decodeJSON[map[string][]byte](data)
-	if err != nil {
-		return nil, err
-	}
-	schemas := schema.Set{}
-	for source, data := range encoded {
-		provider, err := addr.ParseProvider(source)
-		if err != nil {
-			return nil, err
-		}
-		if schemas[provider], err = schema.Decode(data); err != nil {
-			return nil, err
-		}
-	}
-	return schemas, nil
 }

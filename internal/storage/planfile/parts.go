@@ -102,8 +102,8 @@ func DecodeParts(data []byte) ([]Part, error) {
 		return nil, tooNew(head.Loam)
 	}
 	for i := range head.Parts {
-		if head.Parts[i].Plan, err = readAll(archive, partMember(i)); err != nil {
-			return nil, damaged(err)
+		if err := readMember(archive, partMember(i), readWhole, &head.Parts[i].Plan); err != nil {
+			return nil, err
 		}
 	}
 	return head.Parts, checkLinks(head.Parts)

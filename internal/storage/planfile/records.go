@@ -2,12 +2,16 @@ package planfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
@@ -96,8 +100,33 @@ type storedAttribute struct {
 	Path     []storedStep `json:"path,omitempty"`
 }
 
-func storePlan(p *plan.Plan) (*storedPlan, error) {
+// encodePlan stores each change only when it is written. The types come last, once all are known.
+func encodePlan(out io.Writer, p *plan.Plan) error {
 	w := newValueWriter()
+	err := writeJSON(out, struct {
+		*storedPlan
+		Changes changeList         `json:"changes"`
+		Types   *[]json.RawMessage `json:"types"`
+	}{storePlan(w, p), changeList{w, p.Changes}, &w.types})
+	return cmp.Or(w.err, err)
+}
+
+type changeList struct {
+	writer  *valueWriter
+	changes []*plan.Change
+}
+
+// MarshalJSONTo implements jsonv2.MarshalerTo.
+func (l changeList) MarshalJSONTo(out *jsontext.Encoder) error {
+	err := out.WriteToken(jsontext.BeginArray)
+	for _, c := range l.changes {
+		err = cmp.Or(err, jsonv2.MarshalEncode(out, new(l.writer.change(c))))
+	}
+	return cmp.Or(err, out.WriteToken(jsontext.EndArray))
+}
+
+// storePlan leaves the changes and the types to encodePlan.
+func storePlan(w *valueWriter, p *plan.Plan) *storedPlan {
 	stored := &storedPlan{
 		Mode:            p.Mode,
 		Targets:         mapSlice(p.Targets, addr.Target.String),
@@ -113,7 +142,6 @@ func storePlan(p *plan.Plan) (*storedPlan, error) {
 		Errored:         p.Errored,
 		Variables:       map[string]*storedValue{},
 		Ephemeral:       p.Ephemeral,
-		Changes:         mapSlice(p.Changes, w.change),
 		Drift:           mapSlice(p.Drift, w.change),
 		Ignored:         mapSlice(p.Ignored, w.change),
 		Outputs: mapSlice(p.Outputs, func(o *plan.OutputChange) storedOutput {
@@ -138,8 +166,7 @@ func storePlan(p *plan.Plan) (*storedPlan, error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Variables)) {
 		stored.Variables[name] = w.value("", p.Variables[name])
 	}
-	stored.Types = w.types
-	return stored, w.err
+	return stored
 }
 
 func (w *valueWriter) change(c *plan.Change) storedChange {
@@ -206,7 +233,7 @@ func restorePlan(stored *storedPlan) (*plan.Plan, error) {
 		Variables:     map[string]cty.Value{},
 		Ephemeral:     stored.Ephemeral,
 		IgnoreChanges: mapSlice(stored.IgnoreChanges, r.ignoreChanges),
-		Changes:       mapSlice(stored.Changes, r.change),
+		Changes:       r.takeChanges(stored.Changes),
 		Drift:         mapSlice(stored.Drift, r.change),
 		Ignored:       mapSlice(stored.Ignored, r.change),
 		Outputs: mapSlice(stored.Outputs, func(o storedOutput) *plan.OutputChange {
@@ -234,6 +261,15 @@ func restorePlan(stored *storedPlan) (*plan.Plan, error) {
 		p.Variables[name] = r.value(value)
 	}
 	return p, r.err
+}
+
+// takeChanges lets go of each stored change once it is read.
+func (r *planReader) takeChanges(stored []storedChange) (changes []*plan.Change) {
+	for i := range stored {
+		changes = append(changes, r.change(stored[i]))
+		stored[i] = storedChange{}
+	}
+	return changes
 }
 
 func (r *planReader) change(stored storedChange) *plan.Change {
