@@ -35,13 +35,19 @@ func tuneCollector() {
 
 // followLiveHeap adjusts the collector after each collection. It polls, because a cleanup may run a whole collection late.
 func followLiveHeap() {
-	sample, last := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, uint64(0)
+	sample, last := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}, uint64(0)
 	for range time.Tick(100 * time.Millisecond) {
 		metrics.Read(sample)
 		if live := sample[0].Value.Uint64(); live != last {
 			last = live
-			debug.SetGCPercent(laterGCPercent)
+			debug.SetGCPercent(gcPercent(live, sample[1].Value.Uint64()))
 			debug.SetMemoryLimit(int64(max(memoryGoal, live+live/4)))
 		}
 	}
+}
+
+// gcPercent leaves room in proportion to the work of a collection, which has to scan only what holds pointers.
+// So the text of a large state, which costs it nothing, does not bring garbage of its own size.
+func gcPercent(live, scannable uint64) int {
+	return int(laterGCPercent * min(live, ballastSize+2*scannable) / live)
 }

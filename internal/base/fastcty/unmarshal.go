@@ -120,10 +120,14 @@ func entriesOf(ty cty.Type, entries map[string]cty.Value) cty.Value {
 func readDynamic(in *jsontext.Decoder) (cty.Value, bool) {
 	var typed struct {
 		Value jsontext.Value `json:"value"`
-		Type  cty.Type       `json:"type"`
+		Type  jsontext.Value `json:"type"`
 	}
-	if jsonv2.UnmarshalDecode(in, &typed, jsonv2.RejectUnknownMembers(true)) != nil || typed.Type == cty.NilType {
+	if jsonv2.UnmarshalDecode(in, &typed, jsonv2.RejectUnknownMembers(true)) != nil {
 		return cty.NilVal, false
 	}
-	return readValue(jsontext.NewDecoder(bytes.NewBuffer(typed.Value)), typed.Type)
+	ty := parseType(typed.Type)
+	if ty == cty.NilType {
+		return cty.NilVal, false
+	}
+	return readValue(jsontext.NewDecoder(bytes.NewBuffer(typed.Value)), ty)
 }

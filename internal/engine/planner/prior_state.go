@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/base/mark"
 	"loam/internal/engine/analysis"
 	"loam/internal/engine/core"
@@ -28,6 +29,8 @@ type priorState struct {
 	reads func(addr.Object) bool
 	// unread counts the objects that -refresh=changed took as stored.
 	unread int
+	// pool is for the objects' values, which the plan keeps to its end.
+	pool fastcty.Pool
 
 	mu    sync.Mutex
 	state *state.State

@@ -15,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/base/addr"
+	"loam/internal/base/fastcty"
 	"loam/internal/model/plan"
 	"loam/internal/model/state"
 )
@@ -203,6 +204,7 @@ type planReader struct {
 	valueReader
 	// providers remembers parsed addresses: there are few, and parsing one is slow.
 	providers map[string]addr.ProviderInstance
+	pool      fastcty.Pool
 }
 
 func restorePlan(stored *storedPlan) (*plan.Plan, error) {
@@ -291,6 +293,7 @@ func (r *planReader) change(stored storedChange) *plan.Change {
 		c.Previous = r.instance(stored.Previous)
 	}
 	if stored.Same {
+		c.Before.Value = r.pool.Share(c.Addr.Type, c.Before.Value)
 		c.After.Value = c.Before.Value
 	}
 	if imported := stored.Import; imported != nil {
