@@ -11,6 +11,7 @@ import (
 	"loam/internal/base/limit"
 	"loam/internal/server/base/clientip"
 	"loam/internal/server/base/outbound"
+	"loam/internal/server/base/spool"
 	"loam/internal/server/base/store"
 	"loam/internal/server/http/api"
 	"loam/internal/server/identity/auth"
@@ -66,6 +67,7 @@ func New(db *store.DB, config Config) *Server {
 	s.metrics = newMetrics(db)
 	s.Metrics = s.metrics.handler()
 	s.RateLimit = api.NewRateLimit(config.RateLimit)
+	s.Spool = spool.New(config.Log)
 	s.Accounts = &auth.Service{DB: db}
 	s.Sessions = &signin.Service{DB: db, Accounts: s.Accounts, Log: config.Log, OIDC: config.OIDC}
 

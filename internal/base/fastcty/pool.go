@@ -2,6 +2,7 @@ package fastcty
 
 import (
 	"hash/maphash"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 // copy of its type, of its attributes' names and of every tag, and takes several times the size of its JSON.
 // The zero Pool is ready, and safe for concurrent use.
 type Pool struct {
+	size atomic.Int64
 	// types holds the last cty.Type of each kind of value, or cty.NilType if that is too large to compare cheaply.
 	types sync.Map
 	// recent holds parts by their hash. A new one replaces an old one, so the pool itself stays small.
@@ -24,6 +26,8 @@ type pooled struct {
 }
 
 const (
+	// Sharing takes time, which is not worth it until the values add up to minPooledSize bytes.
+	minPooledSize      = 2 << 20
 	maxPooledTypeParts = 2000
 	// unpooled is the hash of a value that is not looked up, such as a set, which cty would sort to compare it.
 	unpooled = 0
@@ -31,9 +35,9 @@ const (
 
 var poolSeed = maphash.MakeSeed()
 
-// Share returns a value that is the same as v. Values of one kind are expected to have the same type.
-func (p *Pool) Share(kind string, v cty.Value) cty.Value {
-	if !Enabled() || v.IsMarked() || !IsPresent(v) || !v.Type().IsObjectType() {
+// Share returns a value that is the same as v, which takes size bytes when it is stored. Values of one kind are expected to have the same type.
+func (p *Pool) Share(kind string, v cty.Value, size int) cty.Value {
+	if p.size.Add(int64(size)) < minPooledSize || !Enabled() || v.IsMarked() || !IsPresent(v) {
 		return v
 	}
 	last, seen := p.types.Load(kind)
@@ -41,21 +45,20 @@ func (p *Pool) Share(kind string, v cty.Value) cty.Value {
 	switch {
 	case seen && ty == cty.NilType:
 		return v
+	case seen && ty.Equals(v.Type()):
 	case countParts(v.Type(), maxPooledTypeParts) >= maxPooledTypeParts:
 		p.types.Store(kind, cty.NilType)
 		return v
-	case !seen || !ty.Equals(v.Type()):
+	default:
 		ty = v.Type()
 		p.types.Store(kind, ty)
 	}
-	// The names of the attributes come from the type, so the value takes that before it is rebuilt, and again after.
-	shared, _ := p.rebuild(withType(ty, v))
-	return withType(ty, shared)
-}
-
-// withType gives v a type that equals its own: a list keeps only the type of its first element.
-func withType(ty cty.Type, v cty.Value) cty.Value {
-	return cty.ListVal([]cty.Value{cty.NullVal(ty), v}).AsValueSlice()[1]
+	shared, _ := p.rebuild(v, ty)
+	if !ty.Equals(shared.Type()) { // Building an object drops the marks of optional attributes.
+		return v
+	}
+	// A list keeps only the type of its first element.
+	return cty.ListVal([]cty.Value{cty.NullVal(ty), shared}).AsValueSlice()[1]
 }
 
 // countParts may stop once it has reached the limit.
@@ -79,8 +82,8 @@ func countParts(ty cty.Type, limit int) int {
 }
 
 // share returns an earlier part that is the same as v, or else v with its own parts shared.
-func (p *Pool) share(v cty.Value) (cty.Value, uint64) {
-	v, hash := p.rebuild(v)
+func (p *Pool) share(v cty.Value, ty cty.Type) (cty.Value, uint64) {
+	v, hash := p.rebuild(v, ty)
 	if hash == unpooled || v.IsNull() || v.Type() == cty.Bool {
 		return v, hash
 	}
@@ -92,9 +95,9 @@ func (p *Pool) share(v cty.Value) (cty.Value, uint64) {
 	return v, hash
 }
 
-// rebuild returns v with its parts shared, and its hash.
-func (p *Pool) rebuild(v cty.Value) (cty.Value, uint64) {
-	switch ty := v.Type(); {
+// rebuild returns v with its parts shared, and its hash. It takes the names of attributes from ty, which equals the type of v.
+func (p *Pool) rebuild(v cty.Value, ty cty.Type) (cty.Value, uint64) {
+	switch {
 	case v.IsMarked() || !v.IsKnown():
 		return v, unpooled
 	case v.IsNull():
@@ -107,13 +110,15 @@ func (p *Pool) rebuild(v cty.Value) (cty.Value, uint64) {
 		// Equal numbers of different precision give different results.
 		number := v.AsBigFloat()
 		approximate, _ := number.Float64()
-		return v, maphash.Comparable(poolSeed, approximate) + uint64(number.Prec())
+		return v, maphash.Comparable(poolSeed, [2]uint64{math.Float64bits(approximate), uint64(number.Prec())})
 	case v.CanIterateElements() && v.LengthInt() == 0:
 		return v, maphash.String(poolSeed, ty.FriendlyName())
 	case IsListLike(ty):
 		return p.rebuildSequence(v)
-	case IsMapLike(ty):
-		return p.rebuildEntries(v)
+	case ty.IsMapType():
+		return p.rebuildMap(v)
+	case ty.IsObjectType():
+		return p.rebuildObject(v, ty)
 	}
 	return v, unpooled
 }
@@ -122,23 +127,30 @@ func (p *Pool) rebuildSequence(v cty.Value) (cty.Value, uint64) {
 	elements, sum := v.AsValueSlice(), uint64(1)
 	for i, element := range elements {
 		var hash uint64
-		elements[i], hash = p.share(element)
+		elements[i], hash = p.share(element, element.Type())
 		sum = addHash(sum, uint64(i), hash)
 	}
 	return SequenceLike(v.Type(), elements), sum
 }
 
-func (p *Pool) rebuildEntries(v cty.Value) (cty.Value, uint64) {
+func (p *Pool) rebuildMap(v cty.Value) (cty.Value, uint64) {
 	entries, sum := v.AsValueMap(), uint64(1)
-	for name, entry := range entries {
+	for key, entry := range entries {
 		var hash uint64
-		entries[name], hash = p.share(entry)
+		entries[key], hash = p.share(entry, entry.Type())
+		sum = addHash(sum, maphash.String(poolSeed, key), hash)
+	}
+	return cty.MapVal(entries), sum
+}
+
+func (p *Pool) rebuildObject(v cty.Value, ty cty.Type) (cty.Value, uint64) {
+	attributes, sum := make(map[string]cty.Value, len(ty.AttributeTypes())), uint64(1)
+	for name, member := range ty.AttributeTypes() {
+		var hash uint64
+		attributes[name], hash = p.share(v.GetAttr(name), member)
 		sum = addHash(sum, maphash.String(poolSeed, name), hash)
 	}
-	if v.Type().IsMapType() {
-		return cty.MapVal(entries), sum
-	}
-	return cty.ObjectVal(entries), sum
+	return cty.ObjectVal(attributes), sum
 }
 
 // addHash adds the hash of one element to that of those so far, in any order.

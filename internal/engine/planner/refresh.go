@@ -71,7 +71,7 @@ func (s *priorState) refresh(w *core.Walk, o *storedObject, c *core.Client) hcl.
 		o.record = record
 	}
 	s.set(o.at, o.record)
-	o.current.Value = s.pool.Share(o.at.Type, o.current.Value)
+	o.current.Value = s.pool.Share(o.at.Type, o.current.Value, len(o.record.Attributes))
 	return diags
 }
 

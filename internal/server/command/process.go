@@ -21,6 +21,8 @@ const (
 	bodyTimeout  = 10 * time.Minute
 	idleTimeout  = 2 * time.Minute
 	drainTimeout = 20 * time.Second
+	// maxFrame is far below the default of 1 MiB, since each connection keeps a buffer for its largest frame.
+	maxFrame = 64 << 10
 )
 
 // process is the life of a server or a worker.
@@ -81,6 +83,7 @@ func (s endpoint) serve(ctx context.Context, log *slog.Logger) error {
 	web := &http.Server{
 		Handler: s.handler, TLSConfig: s.tls, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: bodyTimeout, IdleTimeout: idleTimeout,
+		HTTP2: &http.HTTP2Config{MaxReadFrameSize: maxFrame},
 	}
 	failed := make(chan error, 1)
 	go func() {

@@ -43,8 +43,8 @@ func summarize(data io.Reader) (Summary, []byte, error) {
 		Encryption string            `json:"encryption_version"`
 		Outputs    map[string]Output `json:"outputs"`
 		Resources  []struct {
-			Mode      string     `json:"mode"`
-			Instances []struct{} `json:"instances"`
+			Mode      string   `json:"mode"`
+			Instances []unread `json:"instances"`
 		} `json:"resources"`
 	}
 	err := json.UnmarshalRead(text.NewReader(data), &file, lenient, jsontext.AllowDuplicateNames(true))
@@ -75,6 +75,17 @@ func summarize(data io.Reader) (Summary, []byte, error) {
 		return Summary{}, nil, fault.Invalid.Errorf("an output of the state has the same key twice")
 	}
 	return summary, outputs, nil
+}
+
+// unread is an object, or null, of which only the syntax is checked. It is faster than an empty struct, which is read token by token.
+type unread struct{}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (*unread) UnmarshalJSON(data []byte) error {
+	if kind := jsontext.Value(data).Kind(); kind != '{' && kind != 'n' {
+		return errors.New("it is not an object")
+	}
+	return nil
 }
 
 // isBadJSON tells what is wrong with a text from a failure to read it.

@@ -292,8 +292,10 @@ func (r *planReader) change(stored storedChange) *plan.Change {
 	if stored.Previous != "" {
 		c.Previous = r.instance(stored.Previous)
 	}
+	if stored.Before != nil && r.err == nil {
+		c.Before.Value = r.pool.Share(c.Addr.Type, c.Before.Value, len(stored.Before.Data))
+	}
 	if stored.Same {
-		c.Before.Value = r.pool.Share(c.Addr.Type, c.Before.Value)
 		c.After.Value = c.Before.Value
 	}
 	if imported := stored.Import; imported != nil {

@@ -19,9 +19,9 @@ type Cloud struct {
 	python string
 }
 
-// Run runs the calling test, which must be a top-level one, again in a process that has
+// Run runs the calling test or benchmark, which must be a top-level one, again in a process that has
 // a network of its own. There it calls the body. The test is skipped except on Linux.
-func Run(t *testing.T, body func(*Cloud)) {
+func Run(t testing.TB, body func(*Cloud)) {
 	mirror, moto := testenv.Mirror(t), testenv.Program(t, "moto_server")
 	if found, _ := filepath.Glob(filepath.Join(mirror, "registry.opentofu.org", "hashicorp", "aws", "*")); len(found) == 0 {
 		testenv.Missing(t, "the AWS provider of .ci/cloud-servers")

@@ -14,7 +14,7 @@ import (
 const insideEnv = "LOAM_TEST_LOOPBACK_NETWORK"
 
 // inLoopbackNetwork runs the calling test again in a new network namespace, and reports whether this is that run.
-func inLoopbackNetwork(t *testing.T) bool {
+func inLoopbackNetwork(t testing.TB) bool {
 	if os.Getenv(insideEnv) != "" {
 		raiseLoopback(t)
 		return true
@@ -23,15 +23,19 @@ func inLoopbackNetwork(t *testing.T) bool {
 	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
 		pattern += "/" + subtests
 	}
-	again := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run="+pattern)
+	args, output := []string{"-test.v", "-test.run=" + pattern}, t.Output()
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		args, output = []string{"-test.run=^$", "-test.bench=" + pattern, "-test.benchtime=" + flag.Lookup("test.benchtime").Value.String()}, os.Stdout
+		defer t.SkipNow() // The other process has printed the figures.
+	}
+	again := exec.CommandContext(t.Context(), os.Args[0], args...)
 	again.Env = append(os.Environ(), insideEnv+"=1")
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 	}
-	again.Stdout = t.Output()
-	again.Stderr = again.Stdout
+	again.Stdout, again.Stderr = output, output
 	if err := again.Run(); err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +43,7 @@ func inLoopbackNetwork(t *testing.T) bool {
 }
 
 // raiseLoopback ends the test if the network has any other way out.
-func raiseLoopback(t *testing.T) {
+func raiseLoopback(t testing.TB) {
 	if routes, err := netlink.RouteList(nil, netlink.FAMILY_ALL); err != nil || len(routes) > 0 {
 		t.Fatalf("this network is not private: routes %v, error %v", routes, err)
 	}

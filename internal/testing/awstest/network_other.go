@@ -4,7 +4,7 @@ package awstest
 
 import "testing"
 
-func inLoopbackNetwork(t *testing.T) bool {
+func inLoopbackNetwork(t testing.TB) bool {
 	t.Skip("this test needs the network namespaces of Linux")
 	return false
 }

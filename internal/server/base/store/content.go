@@ -78,7 +78,7 @@ func (db *DB) PutChunks(ctx context.Context, label string, data io.Reader) (Cont
 			list.Chunks = append(list.Chunks, chunkID)
 			list.Size += int64(len(chunk.Data))
 		}
-		if err := db.Tx(ctx, func(ctx context.Context) error { return db.addChunks(ctx, id, batch) }); err != nil {
+		if err := db.addChunks(ctx, id, batch); err != nil {
 			return Content{}, err
 		}
 	}
@@ -97,28 +97,44 @@ func (r strictReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// addChunks seals the new chunks before its transaction, for whose end other writes may be waiting.
 func (db *DB) addChunks(ctx context.Context, contentID string, chunks map[string][]byte) error {
 	ids := slices.Sorted(maps.Keys(chunks)) // so that two writers of the same chunks do not deadlock
 	var args Args
 	query := `SELECT id FROM chunks WHERE id IN ` + args.List(ids)
+	sealed := map[string][]byte{}
+	sealMissing := func(ctx context.Context, query string) error {
+		var stored []string
+		err := db.Select(ctx, &stored, query, args...)
+		for _, id := range ids {
+			if err == nil && sealed[id] == nil && !slices.Contains(stored, id) {
+				sealed[id] = db.Seal(chunkLabel(id), chunks[id])
+			}
+		}
+		return err
+	}
+	if err := sealMissing(ctx, query); err != nil {
+		return err
+	}
 	if db.listener != nil { // CollectGarbage must not delete those that are found.
 		query += ` FOR KEY SHARE`
 	}
-	var stored []string
-	if err := db.Select(ctx, &stored, query, args...); err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if !slices.Contains(stored, id) {
-			if err := db.Exec(ctx, `INSERT INTO chunks (id, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, db.Seal(chunkLabel(id), chunks[id])); err != nil {
+	return db.Tx(ctx, func(ctx context.Context) error {
+		if err := sealMissing(ctx, query); err != nil { // CollectGarbage may have deleted some meanwhile.
+			return err
+		}
+		for _, id := range ids {
+			if sealed[id] != nil {
+				if err := db.Exec(ctx, `INSERT INTO chunks (id, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, sealed[id]); err != nil {
+					return err
+				}
+			}
+			if err := db.Exec(ctx, `INSERT INTO content_chunks (content_id, chunk_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, contentID, id); err != nil {
 				return err
 			}
 		}
-		if err := db.Exec(ctx, `INSERT INTO content_chunks (content_id, chunk_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, contentID, id); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // Stream is data that is fetched as it is read.

@@ -49,6 +49,7 @@ type DB struct {
 	*Vault
 	// SQLite has one writer, so its writes queue for one connection, beside a pool for reads.
 	reader, writer *sqlx.DB
+	reads, writes  *poolQueue
 	// listener is nil for SQLite.
 	listener *pgxpool.Pool
 	dialect  goose.Dialect
@@ -110,6 +111,8 @@ func connectPostgres(ctx context.Context, source string) (*DB, error) {
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	db.reader, db.writer, db.driver = pool, pool, riverdatabasesql.NewWithPgxListener(pool.DB, listener)
+	db.reads = newPoolQueue(pool, false)
+	db.writes = db.reads
 	return db, nil
 }
 
@@ -157,6 +160,7 @@ func connectSQLite(_ context.Context, path string) (*DB, error) {
 	reader.SetMaxOpenConns(sqliteReaders)
 	reader.SetMaxIdleConns(sqliteReaders)
 	db := &DB{reader: reader, writer: writer, dialect: goose.DialectSQLite3, driver: riversqlite.New(writer.DB), path: path}
+	db.reads, db.writes = newPoolQueue(reader, true), newPoolQueue(writer, true)
 	if db.keyFileLock, err = shareKeyFile(path); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

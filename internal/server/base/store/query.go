@@ -33,15 +33,17 @@ func (db *DB) Tx(ctx context.Context, work func(context.Context) error) error {
 	if ctx.Value(txKey{}) != nil {
 		return work(ctx)
 	}
-	tx, err := db.writer.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err = work(context.WithValue(ctx, txKey{}, tx)); err == nil {
-		err = tx.Commit()
-	}
-	return db.health.noteFull(err)
+	return db.writes.inTurn(ctx, func() error {
+		tx, err := db.writer.BeginTxx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }() // does nothing after a commit
+		if err = work(context.WithValue(context.WithValue(ctx, txKey{}, tx), queueKey{}, db.writes)); err == nil {
+			err = tx.Commit()
+		}
+		return db.health.noteFull(err)
+	})
 }
 
 func within(ctx context.Context, pool *sqlx.DB) sqlx.ExtContext {
@@ -53,12 +55,12 @@ func within(ctx context.Context, pool *sqlx.DB) sqlx.ExtContext {
 
 // Get reads one row into a struct with db tags, or one column into a value.
 func (db *DB) Get(ctx context.Context, into any, query string, args ...any) error {
-	return explain(sqlx.GetContext(ctx, within(ctx, db.reader), into, query, args...))
+	return explain(db.reads.run(ctx, query, func(s statement) error { return s.GetContext(ctx, into, args...) }))
 }
 
 // Select reads all rows into a slice.
 func (db *DB) Select(ctx context.Context, into any, query string, args ...any) error {
-	return explain(sqlx.SelectContext(ctx, within(ctx, db.reader), into, query, args...))
+	return explain(db.reads.run(ctx, query, func(s statement) error { return s.SelectContext(ctx, into, args...) }))
 }
 
 // Hold is Get within a transaction, until whose end no other can change or hold that row.
@@ -77,7 +79,11 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) error {
 
 // Change runs a statement, and reports whether it changed any row.
 func (db *DB) Change(ctx context.Context, query string, args ...any) (bool, error) {
-	result, err := within(ctx, db.writer).ExecContext(ctx, query, args...)
+	var result sql.Result
+	err := db.writes.run(ctx, query, func(s statement) (err error) {
+		result, err = s.ExecContext(ctx, args...)
+		return err
+	})
 	if err != nil {
 		return false, explain(db.health.noteFull(err))
 	}

@@ -50,7 +50,7 @@ func newVault(key Key) (*Vault, error) {
 
 // Seal compresses and encrypts. The label says what the data is and whose, so that it opens nowhere else.
 func (v *Vault) Seal(label string, plain []byte) []byte {
-	return v.encrypt(label, v.encoder.EncodeAll(plain, nil))
+	return v.encrypt(label, v.encoder.EncodeAll(plain, make([]byte, 0, len(plain)/4)))
 }
 
 func (v *Vault) encrypt(label string, packed []byte) []byte {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"loam/internal/server/base/fault"
+	"loam/internal/server/base/spool"
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/driftcheck"
 	"loam/internal/server/checks/gate"
@@ -42,6 +43,7 @@ type API struct {
 	DB        *store.DB
 	Metrics   http.Handler
 	RateLimit *RateLimit
+	Spool     *spool.Spool
 
 	Accounts *auth.Service
 	Sessions *signin.Service

@@ -20,7 +20,7 @@ func (a *stateHandlers) gitLabRoutes() []Route {
 	lock, unlock := a.madeIfMissing(a.lockGitLab), inWorkspace(workspace.Write, a.unlockGitLab)
 	return []Route{
 		{Pattern: "GET" + gitLabState, handle: asStateReader(a.readGitLab)},
-		{Pattern: "POST" + gitLabState, handle: a.madeIfMissing(a.writeGitLab), unlimited: true},
+		Route{Pattern: "POST" + gitLabState, handle: a.madeIfMissing(a.writeGitLab), unlimited: true}.spooled(),
 		{Pattern: "DELETE" + gitLabState, handle: inWorkspace(workspace.Admin, a.deleteGitLab)},
 		{Pattern: "GET" + gitLabState + "/versions/{serial}", handle: inWorkspace(workspace.Read, a.readGitLabVersion)},
 		{Pattern: "POST" + gitLabState + "/lock", handle: lock, unlimited: true},

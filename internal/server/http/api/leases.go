@@ -21,14 +21,14 @@ func (a *leaseHandlers) leaseRoutes() []Route {
 	return []Route{
 		route("PUT leases/{lease}", asStateWriter(a.acquireLease)),
 		route("POST leases/{lease}/renew", asStateWriter(a.renewLease)),
-		route("PUT leases/{lease}/state", asStateWriter(a.writeLeased)),
+		route("PUT leases/{lease}/state", asStateWriter(a.writeLeased)).spooled(),
 		route("PUT leases/{lease}/outcomes/{other}", asStateWriter(a.reportOutcome)),
 		route("POST leases/{lease}/release", asStateWriter(a.releaseLease)),
 		route("GET leases/{lease}/folded", inWorkspace(workspace.Read, a.showFolded)),
 		route("GET leftovers", inWorkspace(workspace.Read, a.showLeftovers)),
 		route("DELETE leftovers/{lease}", inWorkspace(workspace.Write, a.dismissJournal)),
 		route("POST settle", inWorkspace(workspace.Write, a.settleDoubt)),
-		open("PUT "+loamBase+"journals/{ticket}/{number}", a.appendFrame),
+		open("PUT "+loamBase+"journals/{ticket}/{number}", a.appendFrame).spooled(),
 	}
 }
 

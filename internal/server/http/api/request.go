@@ -31,7 +31,8 @@ type oneOrMany []incoming
 
 func (list *oneOrMany) UnmarshalJSON(data []byte) error {
 	if bytes.HasPrefix(data, []byte("{")) {
-		data = slices.Concat([]byte("["), data, []byte("]"))
+		*list = make(oneOrMany, 1)
+		return json.Unmarshal(data, &(*list)[0])
 	}
 	return json.Unmarshal(data, (*[]incoming)(list))
 }

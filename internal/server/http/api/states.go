@@ -26,7 +26,7 @@ type stateHandlers struct {
 
 func (a *stateHandlers) stateRoutes() []Route {
 	return []Route{
-		tfe("POST workspaces/{workspace}/state-versions", asStateWriter(a.createStateVersion)).withoutRateLimit(),
+		tfe("POST workspaces/{workspace}/state-versions", asStateWriter(a.createStateVersion)).withoutRateLimit().spooled(),
 		tfe("PATCH workspaces/{workspace}/state-versions", inWorkspace(workspace.Write, a.rollBackState)),
 		tfe("GET workspaces/{workspace}/current-state-version", a.currentState(a.showStateVersion)).including(stateIncludes...),
 		tfe("GET workspaces/{workspace}/current-state-version-outputs", asStateReader(a.listCurrentOutputs)),
@@ -37,8 +37,8 @@ func (a *stateHandlers) stateRoutes() []Route {
 		tfe("GET state-versions/{version}/json-download", a.namedState(a.downloadJSONState)),
 		tfe("GET state-versions/{version}/outputs", a.namedState(a.listOutputs)),
 		tfe("GET state-version-outputs/{output}", a.showOutput),
-		open("PUT "+stateUploads+"{ticket}", a.receiveState(a.States.Uploads.Upload)),
-		open("PUT "+stateUploads+"{ticket}/json", a.receiveState(a.States.Uploads.UploadJSON)),
+		open("PUT "+stateUploads+"{ticket}", a.receiveState(a.States.Uploads.Upload)).spooled(),
+		open("PUT "+stateUploads+"{ticket}/json", a.receiveState(a.States.Uploads.UploadJSON)).spooled(),
 	}
 }
 
@@ -199,10 +199,12 @@ func (c *call) sendState(w *workspace.Workspace, v *statestore.Version, read fun
 	if err != nil {
 		return err
 	}
-	c.auditDownload(w, "state.download", v.ID, fmt.Sprint("serial ", v.Serial))
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.Header().Set("Content-Length", strconv.FormatInt(data.Size, 10))
-	if _, err := io.Copy(c.w, data); err != nil && c.Err() == nil { // The client finds the answer too short.
+	parked := c.park(data)
+	defer parked.Close()
+	c.auditDownload(w, "state.download", v.ID, fmt.Sprint("serial ", v.Serial))
+	if _, err := io.Copy(c.w, parked); err != nil && c.Err() == nil { // The client finds the answer too short.
 		c.api.Log.Error("a download was cut short", "route", c.r.Pattern, "error", err)
 	}
 	return nil
