@@ -101,6 +101,9 @@ func applyPlanFile(ctx context.Context, proj *project.Project, progress Progress
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	present := j.session.State()
+	p.Stored.ShareMemory(present)
+	p.Prior.ShareMemory(present)
 	progress.PlanLoaded(p)
 	result, diags := j.apply(ctx, p)
 	if !diags.HasErrors() && !request.Options.SuppressForgetErrors {
@@ -149,10 +152,7 @@ func resumeJob(ctx context.Context, proj *project.Project, saved SavedPlan, opti
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	present := j.session.State()
-	p.Stored.ShareMemory(present)
-	p.Prior.ShareMemory(present)
-	return j, CheckNotStale(p.Stored, present)
+	return j, CheckNotStale(p.Stored, j.session.State())
 }
 
 // checkProtection holds a saved plan to the present protect rules, which may be newer than the plan.
