@@ -26,7 +26,7 @@ func TestAnOwnerSetsUpOversightInABrowser(t *testing.T) {
 	bob := must(tfe.NewClient(&tfe.Config{Address: s.url, Token: s.approver(shop, "bob"), HTTPClient: s.http}))(t)
 	id := s.as(bob).startRun(shop, map[string]string{"main.tf": `resource "terraform_data" "a" {}`}, tfe.RunCreateOptions{Message: new(markup)})
 	s.awaitRun(id, tfe.RunPlanned)
-	b.press("Waiting for you")
+	b.press("Waiting")
 	b.inspect("waiting")
 	b.press("data-stray")
 	b.fill("[name=comment]", markup)

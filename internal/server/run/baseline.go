@@ -32,7 +32,7 @@ func (b *Baseline) StartVersion(w *workspace.Workspace) store.Version {
 	if b.Run != nil {
 		lastApply = b.Run.ID
 	}
-	return store.VersionOf(b.Configuration.ID, lastApply, w.WorkingDirectory, w.AutoApply)
+	return store.VersionOf(b.Configuration.ID, lastApply, w.WorkingDirectory, w.AutoApply, w.RequiredApprovals)
 }
 
 // Baseline returns that of a workspace that the caller has already read with its rights checked, or ErrNoConfiguration.

@@ -19,6 +19,7 @@ func TestARunWaitsForThoseWhoCanApproveIt(t *testing.T) {
 	settings, review := front+"/-/settings", "/workspaces/"+w.id+"/review"
 	w.admin.form(settings, review).submit("required-approvals", "2").says("are saved")
 	w.admin.form(settings, review).send("state-only-by-runs", "off").is(http.StatusUnprocessableEntity, "would go round them")
+	w.admin.get(front).says("Approval by 2 other users", "written only by runs")
 
 	id, page := w.planned(planOf(change("fruit_crate.a", "update")))
 	w.admin.get(page).says("It needs 2 approvals").lacks("/approve")
