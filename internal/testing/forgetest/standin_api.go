@@ -107,11 +107,16 @@ func (c *apiCall) readComment(limit int) (body string, ok bool) {
 
 // pageOf renders the page of a list that the call asks for, and announces the next.
 func pageOf[T any](c *apiCall, all []T, render func(T) object) []object {
-	number, _ := strconv.Atoi(c.query("page")) // it may be left out
+	return pageBy("page", c, all, render)
+}
+
+// pageBy is pageOf for a list whose pages are named by another parameter.
+func pageBy[T any](parameter string, c *apiCall, all []T, render func(T) object) []object {
+	number, _ := strconv.Atoi(c.query(parameter)) // it may be left out
 	number = max(number, 1)
 	if number*pageLimit < len(all) {
 		query := c.r.URL.Query()
-		query.Set("page", strconv.Itoa(number+1))
+		query.Set(parameter, strconv.Itoa(number+1))
 		c.w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, c.r.Host, c.r.URL.EscapedPath(), query.Encode()))
 		c.w.Header().Set("X-Next-Page", query.Get("page"))
 	}

@@ -61,10 +61,15 @@ func (c *client) ChangedFiles(ctx context.Context, repo, from, to string) ([]str
 	return slices.Compact(paths), nil
 }
 
+// trees follows the links between pages, since some releases of GitLab cannot give a page of a tree by its number.
 func (c *client) trees(ctx context.Context, repo string) rest.TreeLister {
 	return func(commit string, recursive bool) ([]rest.Entry, bool, error) {
-		nodes, err := all(func(page sdk.ListOptions) ([]*sdk.TreeNode, *sdk.Response, error) {
-			return c.api.Repositories.ListTree(repo, &sdk.ListTreeOptions{ListOptions: page, Ref: &commit, Recursive: &recursive}, sdk.WithContext(ctx))
+		var next string
+		options := &sdk.ListTreeOptions{ListOptions: sdk.ListOptions{Pagination: "keyset", PerPage: rest.PageSize}, Ref: &commit, Recursive: &recursive}
+		nodes, err := rest.All(func(int) ([]*sdk.TreeNode, bool, error) {
+			nodes, response, err := c.api.Repositories.ListTree(repo, options, sdk.WithContext(ctx), sdk.WithKeysetPaginationParameters(next))
+			next = rest.Value(response).NextLink
+			return nodes, next != "", err
 		})
 		return rest.Each(nodes, func(n *sdk.TreeNode) rest.Entry {
 			return rest.Entry{Path: n.Path, Mode: n.Mode, Hash: n.ID, Folder: n.Type == "tree"}
