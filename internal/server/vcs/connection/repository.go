@@ -12,7 +12,7 @@ import (
 	"loam/internal/server/workspace"
 )
 
-// WebhookPath, followed by a Repository's ID, is where its forge delivers.
+// WebhookPath and a Repository's ID make the path to which its forge delivers.
 const WebhookPath = "/webhooks/vcs/"
 
 const maxTrouble = 500

@@ -46,12 +46,14 @@ func apiOf(t *testing.T, f *forgetest.Forge) rest.API {
 }
 
 func newClient(t *testing.T, f *forgetest.Forge, token string) forge.Client {
-	if f.Kind == forge.GitHub {
+	switch f.Kind {
+	case forge.GitHub:
 		return must(github.New(apiOf(t, f), token))(t)
-	} else if f.Kind == forge.GitLab {
+	case forge.GitLab:
 		return must(gitlab.New(apiOf(t, f), token))(t)
+	default:
+		return gitea.New(apiOf(t, f), token)
 	}
-	return gitea.New(apiOf(t, f), token)
 }
 
 func TestStandIns(t *testing.T) {
