@@ -87,7 +87,7 @@ func (g gitlab) serveCommits(on route) {
 	})
 	on("GET "+repository+"/compare", g.withCommit("to", g.compare))
 	on("GET "+repository+"/tree", g.withCommit("ref", func(c *apiCall) {
-		c.ok(pageBy("page_token", c, c.commit.files.tree(c.query("recursive") == "true"), func(e treeEntry) object {
+		c.ok(pageBy("page_token", 100, c, c.commit.files.tree(c.query("recursive") == "true"), func(e treeEntry) object {
 			return object{"id": e.hash, "path": e.path, "type": e.kind, "mode": e.mode}
 		}))
 	}))

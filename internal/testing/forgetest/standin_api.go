@@ -11,7 +11,7 @@ import (
 	"loam/internal/server/vcs/forge"
 )
 
-// pageLimit is the most items on a page at any of the forges, whatever is asked for.
+// pageLimit is how many items a page has at any of the forges, whatever is asked for. Only trees have more.
 const pageLimit = 3
 
 type object = map[string]any
@@ -107,21 +107,21 @@ func (c *apiCall) readComment(limit int) (body string, ok bool) {
 
 // pageOf renders the page of a list that the call asks for, and announces the next.
 func pageOf[T any](c *apiCall, all []T, render func(T) object) []object {
-	return pageBy("page", c, all, render)
+	return pageBy("page", pageLimit, c, all, render)
 }
 
-// pageBy is pageOf for a list whose pages are named by another parameter.
-func pageBy[T any](parameter string, c *apiCall, all []T, render func(T) object) []object {
+// pageBy is pageOf for a list whose pages have another size, and are named by another parameter.
+func pageBy[T any](parameter string, size int, c *apiCall, all []T, render func(T) object) []object {
 	number, _ := strconv.Atoi(c.query(parameter)) // it may be left out
 	number = max(number, 1)
-	if number*pageLimit < len(all) {
+	if number*size < len(all) {
 		query := c.r.URL.Query()
 		query.Set(parameter, strconv.Itoa(number+1))
 		c.w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, c.r.Host, c.r.URL.EscapedPath(), query.Encode()))
 		c.w.Header().Set("X-Next-Page", query.Get("page"))
 	}
 	page := []object{}
-	for _, item := range all[min((number-1)*pageLimit, len(all)):min(number*pageLimit, len(all))] {
+	for _, item := range all[min((number-1)*size, len(all)):min(number*size, len(all))] {
 		page = append(page, render(item))
 	}
 	return page

@@ -45,15 +45,16 @@ func apiOf(t *testing.T, f *forgetest.Forge) rest.API {
 	return rest.API{URL: must(url.Parse(f.APIURL))(t), Transport: http.DefaultTransport}
 }
 
-func newClient(t *testing.T, f *forgetest.Forge, token string) forge.Client {
+func newClient(t *testing.T, f *forgetest.Forge, token string) (client forge.Client) {
 	switch f.Kind {
 	case forge.GitHub:
-		return must(github.New(apiOf(t, f), token))(t)
+		client = must(github.New(apiOf(t, f), token))(t)
 	case forge.GitLab:
-		return must(gitlab.New(apiOf(t, f), token))(t)
-	default:
-		return gitea.New(apiOf(t, f), token)
+		client = must(gitlab.New(apiOf(t, f), token))(t)
+	case forge.Gitea:
+		client = gitea.New(apiOf(t, f), token)
 	}
+	return client
 }
 
 func TestStandIns(t *testing.T) {
