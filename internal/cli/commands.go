@@ -93,6 +93,7 @@ func commands() []*command {
 		workerEnterCommand(),
 		workerExportCommand(),
 		workerSurveyCommand(),
+		workerRootsCommand(),
 	}
 }
 

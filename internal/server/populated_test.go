@@ -11,6 +11,7 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/dependency"
@@ -44,6 +45,7 @@ func populate(t *testing.T) *servertest.Server {
 	populateConnections(b)
 	populateStates(b)
 	populateRuns(b)
+	populateSources(b)
 	return b.Server
 }
 
@@ -124,6 +126,24 @@ func populateRuns(b overseen) {
 	plan()
 }
 
+// sampleKey is a private key with the sealedWord as its comment.
+func sampleKey(t *testing.T) string {
+	private, _ := servertest.SSHKey(t, strings.Repeat(sealedWord+".", 9))
+	return private
+}
+
+// populateSources comes after populateConnections.
+func populateSources(b overseen) {
+	t, ctx := b.t, b.t.Context()
+	key := must(b.Admin.SSHKeys.Create(ctx, org, tfe.SSHKeyCreateOptions{Name: new("deploy"), Value: new(sampleKey(t))}))(t)
+	must(b.Admin.Workspaces.AssignSSHKey(ctx, b.w.ID, tfe.WorkspaceAssignSSHKeyOptions{SSHKeyID: &key.ID}))(t)
+	link := connection.LinkOf(must(b.Workspaces.Named(ctx, auth.System, org, "linked", workspace.Read))(t))
+	must(b.Admin.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{
+		Name: new("versioned"), Kind: tfe.OPA, VCSRepo: &tfe.VCSRepoOptions{Identifier: &link.Repository, OAuthTokenID: &link.TokenID},
+	}))(t)
+	must(b.Roots.Start(ctx, auth.System, org, link))(t)
+}
+
 // absent stands for what the fixture of an earlier release cannot have.
 const absent = "absent"
 
@@ -152,13 +172,14 @@ var wildcardQueries = map[string]string{
 	"{assessment}":             `'asmtres-' || run_id FROM health`,
 	"{result}":                 `id FROM task_results`,
 	"{policy}":                 `id FROM policies`,
-	"{polset}":                 `id FROM policy_sets`,
+	"{polset}":                 `id FROM policy_sets WHERE id NOT IN (SELECT id FROM policy_sources)`,
 	"{task}":                   `id FROM tasks`,
 	"{wstask}":                 `id FROM workspace_tasks`,
 	"{notification}":           `id FROM notification_configurations`,
 	"{trigger}":                `id FROM run_triggers`,
 	"{repository}":             `COALESCE(MIN(id), '` + absent + `') FROM vcs_repositories`,
 	"{connection}":             `COALESCE(MIN(id), '` + absent + `') FROM vcs_connections`,
+	"{sshkey}":                 `COALESCE(MIN(id), '` + absent + `') FROM ssh_keys`,
 	"{oauthtoken}":             `COALESCE(MIN(token_id), '` + absent + `') FROM vcs_connections`,
 }
 

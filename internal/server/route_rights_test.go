@@ -146,6 +146,7 @@ var routeRights = map[right][]string{
 		"DELETE UNLOCK /api/v4/projects/{org}/terraform/state/{name}/lock", // since the lock is another's
 		"POST DELETE workspaces/{workspace}/relationships/tags",
 		"PATCH workspaces/{workspace}/tag-bindings",
+		"PATCH workspaces/{workspace}/relationships/ssh-key", // to take the key away
 		"POST PATCH DELETE workspaces/{workspace}/relationships/remote-state-consumers",
 		"GET team-workspaces?filter[workspace][id]={workspace}", "POST team-workspaces",
 		"GET PATCH DELETE team-workspaces/{grant}",
@@ -197,11 +198,17 @@ var routeRights = map[right][]string{
 		"GET oauth-clients/{connection}",
 		"GET oauth-clients/{connection}/oauth-tokens",
 		"GET oauth-tokens/{oauthtoken}",
+		"GET oauth-clients/{connection}/shared-modules",
+		"GET organizations/{org}/ssh-keys",
+		"GET ssh-keys/{sshkey}",
 	},
 	connecting: {
 		"POST organizations/{org}/oauth-clients",
 		"PATCH DELETE oauth-clients/{connection}",
 		"PATCH DELETE oauth-tokens/{oauthtoken}",
+		"PATCH oauth-clients/{connection}/shared-modules",
+		"POST organizations/{org}/ssh-keys",
+		"PATCH DELETE ssh-keys/{sshkey}",
 	},
 	owning: {
 		"PATCH DELETE organizations/{org}",

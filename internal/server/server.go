@@ -20,6 +20,7 @@ import (
 	"loam/internal/server/run/worker"
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
+	"loam/internal/server/vcs/rootsearch"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
 	"loam/internal/server/workspace/variable"
@@ -55,6 +56,7 @@ type Config struct {
 // Server is every domain, over one database. Any number of them can share that database.
 type Server struct {
 	api.API
+	Roots   *rootsearch.Service
 	config  Config
 	metrics *metrics
 	masks   *mask.Service
@@ -88,6 +90,7 @@ func New(db *store.DB, config Config) *Server {
 	})
 	s.Runs.Journals = s.States.Journals
 	s.addFlow()
+	s.addSources()
 	return s
 }
 

@@ -9,5 +9,7 @@ func (s *Server) Site() *web.Site {
 		Accounts: s.Accounts, Workspaces: s.Workspaces, Variables: s.Variables, States: s.States, Runs: s.Runs, Gates: s.Gates, Drift: s.Drift,
 		Masks: s.masks, Connections: s.Connections, Policies: s.Policies, Tasks: s.Tasks, Notifications: s.Notifications, Triggers: s.Triggers,
 		Flow: s.Flow,
+
+		SSHKeys: s.SSHKeys, PolicySources: s.PolicySources, Roots: s.Roots,
 	}
 }

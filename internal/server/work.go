@@ -27,7 +27,7 @@ func (s *Server) Work(ctx context.Context) error {
 	}
 	s.addCheckJobs(config)
 	s.Connections.AddJobs(config)
-	stopRuns, err := s.startRuns(ctx)
+	stopRuns, err := s.startRuns(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -53,3 +53,6 @@ func (s *Service) checkGrantVersion(ctx context.Context, workspaceID, teamID str
 	}
 	return granted.Version().Check(ctx, "the team's access has been changed")
 }
+
+// SSHKeyVersion is what giving the workspace another key depends on.
+func (w *Workspace) SSHKeyVersion() store.Version { return store.VersionOf(w.SSHKeyID) }

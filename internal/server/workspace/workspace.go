@@ -34,6 +34,8 @@ type Workspace struct {
 	Organization string `db:"organization"`
 	Settings
 	VCS
+	// SSHKeyID is empty, or names the key with which its runs fetch Git modules.
+	SSHKeyID  string     `db:"ssh_key_id"`
 	CreatedAt store.Time `db:"created_at"`
 	UpdatedAt store.Time `db:"updated_at"`
 

@@ -49,14 +49,14 @@ type SetOutcome struct {
 // Stops reports whether any of them stops the run.
 func (s SetOutcome) Stops() bool { return slices.ContainsFunc(s.Outcomes, Outcome.Stops) }
 
-// InForce lists the sets that apply to a workspace, leaving out those without a policy.
+// InForce lists the sets that apply to a workspace, leaving out those with neither a policy nor a repository.
 func (s *Service) InForce(ctx context.Context, w *workspace.Workspace) (sets []*Set, err error) {
 	err = s.DB.Select(ctx, &sets, `SELECT * FROM policy_sets s WHERE organization = $1
 		AND (is_global
 			OR id IN (SELECT set_id FROM policy_set_workspaces WHERE member_id = $2)
 			OR id IN (SELECT set_id FROM policy_set_projects WHERE member_id = $3))
 		AND id NOT IN (SELECT set_id FROM policy_set_exclusions WHERE member_id = $2)
-		AND EXISTS (SELECT 1 FROM policy_set_policies WHERE set_id = s.id)
+		AND (EXISTS (SELECT 1 FROM policy_set_policies WHERE set_id = s.id) OR id IN (SELECT id FROM policy_sources))
 		ORDER BY name`, w.Organization, w.ID, w.ProjectID)
 	return sets, err
 }
@@ -77,16 +77,13 @@ func (s *Service) Evaluate(ctx context.Context, w *workspace.Workspace, document
 		if results[i].Outcomes, err = s.evaluate(ctx, policies, document, hide); err != nil {
 			return nil, err
 		}
+		results[i].Outcomes = append(results[i].Outcomes, set.Source.outcomes()...)
 	}
 	return results, nil
 }
 
 func (s *Service) evaluate(ctx context.Context, policies []*Policy, document []byte, hide func(string) string) (outcomes []Outcome, err error) {
-	var r request
-	for _, p := range policies {
-		r.Modules = append(r.Modules, p.module())
-	}
-	answers, err := s.ask(ctx, r, document)
+	answers, err := s.ask(ctx, requestFor(policies), document)
 	for i, a := range answers {
 		status := Passed
 		if a.Error != "" {

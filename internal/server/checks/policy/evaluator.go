@@ -43,9 +43,10 @@ func serve(in io.Reader, out io.Writer) (err error) {
 			return err
 		}
 	}
+	compile := compilerFor(r.Files)
 	for _, m := range r.Modules {
 		overdue := time.AfterFunc(r.TimeLimit+timeGrace, func() { os.Exit(exitTime) })
-		a := r.answer(m, document)
+		a := r.answer(m, compile, document)
 		overdue.Stop()
 		if err := json.NewEncoder(out).Encode(a); err != nil {
 			return err
@@ -54,14 +55,16 @@ func serve(in io.Reader, out io.Writer) (err error) {
 	return nil
 }
 
-func (r request) answer(m module, document input) (a answer) {
+func (r request) answer(m module, compile compileFunc, document input) (a answer) {
 	ctx, cancel := context.WithTimeout(context.Background(), r.TimeLimit)
 	defer cancel()
 	var reasons []string
 	var err error
-	if r.CompileOnly {
+	if r.ListPolicies {
+		a.Policies, err = listPolicies(m)
+	} else if r.CompileOnly {
 		_, err = compile(m)
-	} else if reasons, err = query(ctx, m, document, a.Printed.add); err != nil && ctx.Err() != nil {
+	} else if reasons, err = query(ctx, m, compile, document, a.Printed.add); err != nil && ctx.Err() != nil {
 		err = tooSlow(r.TimeLimit)
 	}
 	if err != nil {

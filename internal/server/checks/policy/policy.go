@@ -12,6 +12,7 @@ import (
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
+	"loam/internal/server/workspace"
 )
 
 // DefaultTimeLimit is how long one policy may take, unless the operator says otherwise.
@@ -26,6 +27,8 @@ type Service struct {
 	Accounts    *auth.Service
 	TimeLimit   time.Duration
 	MemoryLimit uint64
+	// Repositories keeps those that sets take their policies from.
+	Repositories workspace.Repositories
 }
 
 // Level says what the failure of a policy or a run task means.
@@ -55,6 +58,9 @@ type Policy struct {
 	// Source is empty until it is uploaded.
 	Source    string     `db:"source"`
 	UpdatedAt store.Time `db:"updated_at"`
+
+	// contents is set in place of Source for a policy of a repository, which has no row of its own.
+	contents *Contents
 }
 
 // Settings is what is chosen for a policy. The JSON names are those of the API.

@@ -22,6 +22,10 @@ const inputFactor = 20
 // request is what a child process is asked. The input follows it.
 type request struct {
 	Modules []module
+	// Files, unless nil, is the Rego of all the modules, which then have no Source.
+	Files map[string]string
+	// ListPolicies says that the one module is a set's policies.hcl, and asks what it lists.
+	ListPolicies bool
 	// CompileOnly asks only whether they compile, and has no input.
 	CompileOnly bool
 	TimeLimit   time.Duration
@@ -33,10 +37,21 @@ type module struct{ Name, Query, Source string }
 
 func (p *Policy) module() module { return module{p.Name, p.Query, p.Source} }
 
+// requestFor takes policies of one set.
+func requestFor(policies []*Policy) (r request) {
+	for _, p := range policies {
+		if r.Modules = append(r.Modules, p.module()); p.contents != nil {
+			r.Files = p.contents.Files
+		}
+	}
+	return r
+}
+
 // answer is what came of one module.
 type answer struct {
 	Reasons, Printed lines
 	Error            string
+	Policies         []Settings
 }
 
 // ask has an answer for each module. Policies are compiled and evaluated only in child

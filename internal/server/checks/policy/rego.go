@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
@@ -37,38 +39,67 @@ func parseQuery(query string) (ast.Ref, error) {
 }
 
 // parse takes both syntaxes of Rego, since many policies in use are older than OPA 1.0.
-func parse(p module) (*ast.Module, error) {
-	parsed, err := ast.ParseModuleWithOpts(p.Name+".rego", p.Source, ast.ParserOptions{RegoVersion: ast.RegoV1})
+func parse(file, source string) (*ast.Module, error) {
+	parsed, err := ast.ParseModuleWithOpts(file, source, ast.ParserOptions{RegoVersion: ast.RegoV1})
 	if err == nil {
 		return parsed, nil
 	}
-	if old, oldErr := ast.ParseModuleWithOpts(p.Name+".rego", p.Source, ast.ParserOptions{RegoVersion: ast.RegoV0}); oldErr == nil {
+	if old, oldErr := ast.ParseModuleWithOpts(file, source, ast.ParserOptions{RegoVersion: ast.RegoV0}); oldErr == nil {
 		return old, nil
 	}
 	return nil, err
 }
 
-// compile takes each policy alone, so that two with the same package do not add to each other's rules.
-func compile(p module) (*ast.Compiler, error) {
-	if p.Source == "" {
-		return nil, errors.New("the policy's source has not been uploaded")
+// compileFunc gives a compiler that has the rule which a policy's query names.
+type compileFunc func(module) (*ast.Compiler, error)
+
+// compilerFor compiles the files of a repository together, and once. Without those it takes each
+// policy alone, so that two with the same package do not add to each other's rules.
+func compilerFor(files map[string]string) compileFunc {
+	together := sync.OnceValues(func() (*ast.Compiler, error) { return compileFiles(files) })
+	return func(p module) (compiler *ast.Compiler, err error) {
+		switch {
+		case files != nil:
+			compiler, err = together()
+		case p.Source == "":
+			err = errors.New("the policy's source has not been uploaded")
+		default:
+			compiler, err = compileFiles(map[string]string{p.Name + ".rego": p.Source})
+		}
+		if err != nil {
+			return nil, err
+		}
+		return compiler, checkQuery(compiler, p)
 	}
-	parsed, err := parse(p)
-	if err != nil {
-		return nil, err
+}
+
+func compileFiles(files map[string]string) (_ *ast.Compiler, err error) {
+	names, modules := slices.Sorted(maps.Keys(files)), map[string]*ast.Module{}
+	for _, name := range names {
+		if modules[name], err = parse(name, files[name]); err != nil {
+			return nil, err
+		}
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilities()).WithEnablePrintStatements(true)
-	if compiler.Compile(map[string]*ast.Module{p.Name: parsed}); compiler.Failed() {
+	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
+	for _, name := range names {
+		if err := checkData(compiler, compiler.Modules[name]); err != nil {
+			return nil, err
+		}
+	}
+	return compiler, nil
+}
+
+func checkQuery(compiler *ast.Compiler, p module) error {
 	ref, err := parseQuery(p.Query)
-	if err != nil {
-		return nil, err
+	if err != nil || defines(compiler, ref) {
+		return err
+	} else if alone := compiler.Modules[p.Name+".rego"]; alone != nil && len(compiler.Modules) == 1 {
+		return fmt.Errorf("the query %s names no rule of the policy, whose package is %s", ref, alone.Package.Path)
 	}
-	if !defines(compiler, ref) {
-		return nil, fmt.Errorf("the query %s names no rule of the policy, whose package is %s", ref, parsed.Package.Path)
-	}
-	return compiler, checkData(compiler, compiler.Modules[p.Name])
+	return fmt.Errorf("the query %s names no rule of the set's Rego files", ref)
 }
 
 func defines(compiler *ast.Compiler, ref ast.Ref) bool {
@@ -98,7 +129,7 @@ func (p printer) Print(_ print.Context, line string) error {
 }
 
 // query returns what a policy has against the input.
-func query(ctx context.Context, p module, input input, printed printer) ([]string, error) {
+func query(ctx context.Context, p module, compile compileFunc, input input, printed printer) ([]string, error) {
 	compiler, err := compile(p)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type Set struct {
 	UpdatedAt store.Time `db:"updated_at"`
 
 	Members Members `db:"-"`
+	// Source is nil unless the policies come from a repository.
+	Source *Source `db:"-"`
 }
 
 // SetSettings is what is chosen for a set. The JSON names are those of the API.
@@ -46,9 +48,11 @@ type Relation struct {
 	table      string
 }
 
+var ownPolicies = Relation{"policies", "policies", "policy_set_policies"}
+
 // Relations is every list that a set has. An exclusion wins over all else.
 var Relations = []Relation{
-	{"policies", "policies", "policy_set_policies"},
+	ownPolicies,
 	{"workspaces", "workspaces", "policy_set_workspaces"},
 	{"projects", "projects", "policy_set_projects"},
 	{"workspace-exclusions", "workspaces", "policy_set_exclusions"},
@@ -114,6 +118,9 @@ func (s *Service) readMembers(ctx context.Context, sets ...*Set) error {
 			}
 			set.Members[relation] = ids
 		}
+		if err := s.readSource(ctx, set); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -144,7 +151,7 @@ func (s *Service) DeleteSet(ctx context.Context, who *auth.Subject, id string) e
 		if err := set.checkVersion(ctx); err != nil {
 			return "", err
 		}
-		return "", s.DB.Exec(ctx, `DELETE FROM policy_sets WHERE id = $1`, id)
+		return "", cmp.Or(s.DB.Exec(ctx, `DELETE FROM policy_sets WHERE id = $1`, id), s.release(ctx, set.Location()))
 	})
 }
 
@@ -172,6 +179,9 @@ func (s *Service) membersChanged(ctx context.Context, set *Set, relation Relatio
 }
 
 func (s *Service) add(ctx context.Context, set *Set, relation Relation, ids []string) error {
+	if relation == ownPolicies && set.Source != nil {
+		return errBothSources
+	}
 	for _, id := range ids {
 		err := s.DB.Get(ctx, &id, `SELECT id FROM `+relation.Kind+` WHERE id = $1 AND organization = $2`, id, set.Organization)
 		if fault.NotFound.Is(err) {

@@ -27,7 +27,9 @@ import (
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/flow"
+	"loam/internal/server/vcs/policysource"
 	"loam/internal/server/workspace"
+	"loam/internal/server/workspace/sshkey"
 	"loam/internal/server/workspace/variable"
 )
 
@@ -57,8 +59,10 @@ type API struct {
 	Notifications *notify.Service
 	Triggers      *trigger.Service
 
-	Connections *connection.Service
-	Flow        *flow.Service
+	Connections   *connection.Service
+	SSHKeys       *sshkey.Service
+	PolicySources *policysource.Service
+	Flow          *flow.Service
 
 	States *statestore.Service
 
@@ -101,7 +105,7 @@ func (a *API) Routes() []Route {
 	leases := &leaseHandlers{a.States}
 	configurations := &configurationHandlers{a.Runs}
 	runs := &runHandlers{a.Workspaces, a.Gates, a.Drift, a.Runs}
-	policies := &policyHandlers{a.Policies}
+	policies := &policyHandlers{a.Policies, a.PolicySources}
 	tasks := &taskHandlers{a.Tasks, a.Gates}
 	notifications := &notificationHandlers{a.Notifications}
 	triggers := &triggerHandlers{a.Triggers}
@@ -144,6 +148,8 @@ func (a *API) Routes() []Route {
 		triggers.triggerRoutes(),
 
 		connections.connectionRoutes(),
+		connections.sharedModuleRoutes(),
+		(&sshKeyHandlers{a.SSHKeys}).sshKeyRoutes(),
 	)
 }
 

@@ -57,7 +57,6 @@ var fixedSettings = map[string]string{
 	// Runs, policy sets and notifications.
 	"agent-enabled":               "false",
 	"email-addresses":             "[]",
-	"policies-path":               `""`,
 	"policy-paths":                "[]",
 	"policy-tool-version":         `""`,
 	"policy-update-patterns":      "[]",

@@ -6,12 +6,16 @@ import (
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
+	"loam/internal/server/vcs/policysource"
 )
 
 // opa is the one kind of policy.
 const opa = "opa"
 
-type policyHandlers struct{ Policies *policy.Service }
+type policyHandlers struct {
+	Policies *policy.Service
+	Sources  *policysource.Service
+}
 
 func (a *policyHandlers) policyRoutes() []Route {
 	return []Route{

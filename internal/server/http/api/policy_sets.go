@@ -1,11 +1,15 @@
 package api
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
 	"loam/internal/server/identity/auth"
+	"loam/internal/server/vcs/policysource"
 )
 
 var policySetRelationships = each(policy.Relations, func(r policy.Relation) string { return r.Name })
@@ -34,29 +38,36 @@ func policySetResource(set *policy.Set) resource {
 	for relation, ids := range set.Members {
 		related[relation.Name], count[relation.Name] = many(relation.Kind, ids...), len(ids)
 	}
+	if set.Source != nil {
+		count["policies"] = len(set.Source.Contents.V.Policies)
+	}
 	return resource{
 		Type: "policy-sets", ID: set.ID, Relationships: related,
 		Attributes: struct {
 			policy.SetSettings
+			policySourceAttributes
 			Kind       string     `json:"kind"`
 			Policies   int        `json:"policy-count"`
 			Workspaces int        `json:"workspace-count"`
 			Projects   int        `json:"project-count"`
 			CreatedAt  store.Time `json:"created-at"`
 			UpdatedAt  store.Time `json:"updated-at"`
-		}{set.SetSettings, opa, count["policies"], count["workspaces"], count["projects"], set.CreatedAt, set.UpdatedAt},
+		}{set.SetSettings, policySourceAttributesOf(set), opa, count["policies"], count["workspaces"], count["projects"], set.CreatedAt, set.UpdatedAt},
 	}
 }
 
-func decodePolicySet(in incoming, settings *policy.SetSettings) error {
+func decodePolicySet(in incoming, settings *policy.SetSettings, source *policysource.Choice) error {
 	attributes := struct {
 		*policy.SetSettings
-		Kind string `json:"kind"`
-	}{SetSettings: settings}
+		Kind string         `json:"kind"`
+		Repo jsontext.Value `json:"vcs-repo"`
+		Path string         `json:"policies-path"`
+	}{SetSettings: settings, Path: source.Path}
 	if err := decode(in, &attributes); err != nil {
 		return err
 	}
-	return checkKind(attributes.Kind)
+	source.Path = attributes.Path
+	return cmp.Or(checkKind(attributes.Kind), decodeRepo(attributes.Repo, &source.Link))
 }
 
 func showPolicySet(c *call, set *policy.Set) error { return c.show(policySetResource(set)) }
@@ -77,15 +88,17 @@ func (a *policyHandlers) createPolicySet(c *call) error {
 	if err != nil {
 		return err
 	}
-	var settings policy.SetSettings
-	if err := decodePolicySet(in, &settings); err != nil {
-		return err
-	}
 	members := policy.Members{}
 	for _, relation := range policy.Relations {
 		members[relation] = idsOf(in.Relationships[relation.Name].Data)
 	}
-	set, err := a.Policies.CreateSet(c, c.who, c.param("org"), settings, members)
+	set, err := a.storePolicySet(c, in, &policy.Set{Organization: c.param("org")}, func(ctx context.Context, edit func(*policy.SetSettings) error) (*policy.Set, error) {
+		var settings policy.SetSettings
+		if err := edit(&settings); err != nil {
+			return nil, err
+		}
+		return a.Policies.CreateSet(ctx, c.who, c.param("org"), settings, members)
+	})
 	if err != nil {
 		return err
 	}
@@ -97,7 +110,10 @@ func (a *policyHandlers) updatePolicySet(c *call, set *policy.Set) error {
 	if err != nil {
 		return err
 	}
-	if set, err = a.Policies.UpdateSet(c, c.who, set.ID, func(settings *policy.SetSettings) error { return decodePolicySet(in, settings) }); err != nil {
+	id := set.ID
+	if set, err = a.storePolicySet(c, in, set, func(ctx context.Context, edit func(*policy.SetSettings) error) (*policy.Set, error) {
+		return a.Policies.UpdateSet(ctx, c.who, id, edit)
+	}); err != nil {
 		return err
 	}
 	return showPolicySet(c, set)

@@ -80,6 +80,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 			"project":               one("projects", w.ProjectID),
 			"current-run":           one("runs", w.CurrentRunID),
 			"current-state-version": one("state-versions", w.CurrentStateID),
+			"ssh-key":               one("ssh-keys", w.SSHKeyID),
 			"locked-by":             holderRelation(w.Lock),
 		},
 	}

@@ -5,9 +5,13 @@ import (
 
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
+	"loam/internal/server/vcs/policysource"
 )
 
-type policyPages struct{ Policies *policy.Service }
+type policyPages struct {
+	Policies *policy.Service
+	Sources  *policysource.Service
+}
 
 func policiesPath(organization string) string   { return organizationPath(organization) + "/policies" }
 func policySetsPath(organization string) string { return policiesPath(organization) + "/sets" }
@@ -32,6 +36,7 @@ func (s *policyPages) policyRoutes() []Route {
 		page("POST /app/{org}/policies/sets", inOrganization(s.createSet)),
 		page("GET /app/{org}/policies/sets/{polset}", s.inSet(s.showSet)),
 		page("POST /policy-sets/{polset}", s.inSet(s.saveSet)),
+		prepared("POST /policy-sets/{polset}/repository", s.inSet(s.saveSource)),
 		page("POST /policy-sets/{polset}/delete", s.inSet(func(v *visit, set *policy.Set) error {
 			return v.done(s.Policies.DeleteSet(v, v.who, set.ID), policySetsPath(v.org), "The set "+set.Name+" is deleted.")
 		})),
@@ -118,6 +123,9 @@ func (s *policyPages) showSets(v *visit) error {
 		for relation, ids := range set.Members {
 			rows[i].Counts[relation.Name] = len(ids)
 		}
+		if set.Source != nil {
+			rows[i].Counts["policies"] = len(set.Source.Contents.V.Policies)
+		}
 	}
 	return v.show("policy_sets", "Policy sets", struct {
 		listing[*policy.Set]
@@ -155,6 +163,9 @@ var memberListTitles = map[string]string{
 func (s *policyPages) showSet(v *visit, set *policy.Set) error {
 	var lists []memberList
 	for _, relation := range policy.Relations {
+		if relation.Kind == "policies" && set.Source != nil {
+			continue
+		}
 		candidates, err := s.Policies.Candidates(v, v.who, set, relation)
 		if err != nil {
 			return err
@@ -169,10 +180,15 @@ func (s *policyPages) showSet(v *visit, set *policy.Set) error {
 		}
 		lists = append(lists, l)
 	}
+	source, err := s.viewSource(v, set)
+	if err != nil {
+		return err
+	}
 	return v.show("policy_set", set.Name, struct {
 		*policy.Set
+		policySourceView
 		Lists []memberList
-	}{set, lists})
+	}{set, source, lists})
 }
 
 // addMember takes a name, or else an ID, which is all that one who may not read a workspace can know of it.

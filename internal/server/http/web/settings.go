@@ -9,6 +9,7 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/workspace"
+	"loam/internal/server/workspace/sshkey"
 )
 
 func (s *workspacePages) settingsRoutes() []Route {
@@ -27,7 +28,8 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 	hidden, hiddenErr := s.Workspaces.MayHideResources(v, w)
 	project, projectErr := s.Workspaces.Project(v, v.who, w.ProjectID, auth.Belong)
 	projects, projectsErr := s.Workspaces.Projects(v, v.who, v.org, store.NameFilter{}, store.Page{Size: store.LargestPage})
-	if err := cmp.Or(grantsErr, teamsErr, hiddenErr, projectErr, projectsErr, s.Workspaces.LoadTags(v, w)); err != nil {
+	keys, keysErr := v.site.SSHKeys.Choices(v, v.who, w)
+	if err := cmp.Or(grantsErr, teamsErr, keysErr, hiddenErr, projectErr, projectsErr, s.Workspaces.LoadTags(v, w)); err != nil {
 		return err
 	}
 	granted := map[string]workspace.Level{}
@@ -46,10 +48,11 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 		// Projects are suggested to one who MayMove the workspace.
 		Projects []workspace.Project
 		MayMove  bool
+		SSHKeys  []*sshkey.Key
 	}{
 		v.place(w), list(v, teams), granted,
 		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Approve, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
-		hidden && w.ResourceCount == 0, project, projects.Items, v.who.Has(auth.ManageWorkspaces, v.org),
+		hidden && w.ResourceCount == 0, project, projects.Items, v.who.Has(auth.ManageWorkspaces, v.org), keys,
 	})
 }
 

@@ -27,8 +27,11 @@ import (
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/flow"
+	"loam/internal/server/vcs/policysource"
+	"loam/internal/server/vcs/rootsearch"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/mask"
+	"loam/internal/server/workspace/sshkey"
 	"loam/internal/server/workspace/variable"
 )
 
@@ -57,6 +60,10 @@ type Site struct {
 	Drift       *driftcheck.Service
 	Connections *connection.Service
 	Masks       *mask.Service
+
+	SSHKeys       *sshkey.Service
+	PolicySources *policysource.Service
+	Roots         *rootsearch.Service
 
 	Policies      *policy.Service
 	Tasks         *task.Service
@@ -110,7 +117,8 @@ func (s *Site) Routes() []Route {
 		(&requestPages{s.Flow}).requestRoutes(),
 		signIn.signInRoutes(), signIn.loginRoutes(), accounts.accountRoutes(), accounts.userRoutes(), accounts.organizationRoutes(), accounts.teamRoutes(),
 		workspaces.workspaceRoutes(), workspaces.settingsRoutes(), variables.variableRoutes(), variables.variableSetRoutes(), states.stateRoutes(), runs.runRoutes(),
-		(&policyPages{s.Policies}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),
+		(&modulePages{s.SSHKeys, s.Connections}).moduleRoutes(), (&rootPages{s.Roots}).rootRoutes(),
+		(&policyPages{s.Policies, s.PolicySources}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),
 		(&triggerPages{s.Workspaces, s.Triggers}).triggerRoutes(), (&projectPages{s.Workspaces}).projectRoutes(),
 	)
 }

@@ -92,10 +92,7 @@ func (p *phase) doIn(ctx context.Context, folder string) (err error) {
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}
-	if p.Phase == run.PlanPhase {
-		fmt.Fprintln(p.log, "Installing modules and providers...")
-	}
-	if err := p.runQuietly("init", "-input=false", "-reconfigure", "-lock=false"); err != nil {
+	if err := p.install(ctx); err != nil {
 		return err
 	}
 	switch {

@@ -23,42 +23,55 @@ const (
 	maxSurveyOutput = 2000
 )
 
-// Survey has loam read a commit's files in a box, with the limits of a run but none of its secrets.
-// The files could make it give any answer.
+// Survey tells which workspaces a commit touches.
 func (w *Worker) Survey(ctx context.Context, archive []byte, survey workerv1.Survey) (findings map[string]workerv1.Finding, err error) {
+	err = w.inspect(ctx, archive, "worker-survey", survey, &findings)
+	return findings, err
+}
+
+// ListRoots describes the roots in a commit. A cloud block that names no organization is taken to mean the given one.
+func (w *Worker) ListRoots(ctx context.Context, archive []byte, organization string) (roots workerv1.Roots, err error) {
+	err = w.inspect(ctx, archive, "worker-roots", workerv1.RootsQuestion{Organization: organization}, &roots)
+	return roots, err
+}
+
+// inspect has a command of loam read a commit's files in a box, with the limits of a run but none of its secrets.
+// The files could make it give any answer.
+func (w *Worker) inspect(ctx context.Context, archive []byte, command string, question, answer any) (err error) {
 	if w.setupErr != nil {
-		return nil, w.setupErr
+		return w.setupErr
 	}
 	folder := folderOf(store.NewID(surveyPrefix))
 	defer func() { err = errors.Join(err, sandbox.Remove(folder)) }()
 	var b openBox
 	if b.box, err = w.sandbox.NewBox(folder, nil); err != nil {
-		return nil, err
+		return err
 	}
 	if b.root, err = os.OpenRoot(b.box.Dir); err != nil {
-		return nil, err
+		return err
 	}
 	defer b.root.Close()
-	question, _ := json.Marshal(survey) // strings always marshal
-	if err := cmp.Or(b.root.MkdirAll(configDir, 0o700), b.root.WriteFile(surveyFile, question, 0o600), b.unpack(archive, configDir)); err != nil {
-		return nil, err
+	asked, _ := json.Marshal(question) // strings always marshal
+	// The folder .git marks the top of the repository.
+	if err := cmp.Or(b.root.MkdirAll(configDir+"/.git", 0o700), b.root.WriteFile(surveyFile, asked, 0o600), b.unpack(archive, configDir)); err != nil {
+		return err
 	}
-	if err := b.runSurvey(ctx); err != nil {
-		return nil, err
+	if err := b.runSurvey(ctx, command); err != nil {
+		return err
 	}
-	answer, err := b.readAtMost(findingsFile, run.MaxArchive)
+	found, err := b.readAtMost(findingsFile, run.MaxArchive)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return findings, json.Unmarshal(answer, &findings)
+	return json.Unmarshal(found, answer)
 }
 
-func (b openBox) runSurvey(ctx context.Context) error {
+func (b openBox) runSurvey(ctx context.Context, command string) error {
 	ctx, stop := context.WithTimeout(ctx, surveyTimeLimit)
 	defer stop()
 	out := &limitedBuffer{room: maxSurveyOutput}
 	status, err := b.box.Run(sandbox.Command{
-		Args: []string{"worker-survey", "-no-color", b.box.Path(surveyFile), b.box.Path(findingsFile)},
+		Args: []string{command, "-no-color", b.box.Path(surveyFile), b.box.Path(findingsFile)},
 		Env:  []string{"HOME=" + b.box.Path(sandbox.Home), "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")},
 		Dir:  configDir, Stdout: out, Stderr: out, Kill: ctx.Done(), Exceeded: func(sandbox.Excess) { stop() },
 	})

@@ -17,6 +17,7 @@ import (
 	"loam/internal/server/run"
 	"loam/internal/server/run/sandbox"
 	"loam/internal/server/workspace/mask"
+	"loam/internal/server/workspace/sshkey"
 	"loam/internal/server/workspace/variable"
 )
 
@@ -28,6 +29,8 @@ type Worker struct {
 	Runs      *run.Service
 	Variables *variable.Service
 	Masks     *mask.Service
+	SSHKeys   *sshkey.Service
+	GitProxy  GitProxy
 	Log       *slog.Logger
 	// URL is where users reach the server. Runs reach it at API instead, which Services gives by the IDs of discovery.
 	URL      *url.URL

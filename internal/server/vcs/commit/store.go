@@ -39,13 +39,18 @@ func (s *Store) Stored(ctx context.Context, repositoryID, hash string) (run.Arch
 	return archive, err
 }
 
-func (s *Store) download(ctx context.Context, client forge.Client, repository *connection.Repository, hash string) error {
-	body, err := client.Archive(ctx, repository.Name, hash)
+// Download is Fetch for a repository that is not in use. It stores nothing.
+func Download(ctx context.Context, client forge.Client, repo, hash string) ([]byte, error) {
+	body, err := client.Archive(ctx, repo, hash)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer body.Close()
-	data, err := repack(body)
+	return repack(body)
+}
+
+func (s *Store) download(ctx context.Context, client forge.Client, repository *connection.Repository, hash string) error {
+	data, err := Download(ctx, client, repository.Name, hash)
 	if err != nil {
 		return err
 	}

@@ -52,6 +52,8 @@ type Connection struct {
 	SealedCredential []byte `db:"credential"`
 	// Account is the name that the forge gave for the credential's owner.
 	Account string `db:"account"`
+	// ModuleRepositories is what ShareModules has chosen.
+	ModuleRepositories store.JSON[[]string] `db:"module_repositories"`
 	// Deleted hides a connection that is kept only to remove its webhooks.
 	Deleted   bool       `db:"deleted"`
 	CreatedAt store.Time `db:"created_at"`

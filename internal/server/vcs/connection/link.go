@@ -110,8 +110,7 @@ func (s *Service) VerifyLink(ctx context.Context, who *auth.Subject, organizatio
 
 // lookUp finds a repository, and makes sure of a branch unless that is empty.
 func (s *Service) lookUp(ctx context.Context, c *Connection, name, branch string) (none forge.Repository, _ error) {
-	parts := strings.Split(name, "/")
-	if len(name) > maxPath || !repositoryName.MatchString(name) || slices.Contains(parts, ".") || slices.Contains(parts, "..") || len(parts) > 2 && c.Provider().Kind != forge.GitLab {
+	if !c.IsRepositoryName(name) {
 		return none, fault.Invalid.Errorf("a repository is named as OWNER/NAME")
 	}
 	client, err := s.clientOf(c)
@@ -152,7 +151,7 @@ func (s *Service) relink(ctx context.Context, who *auth.Subject, w *workspace.Wo
 	if change.after.Repository == "" {
 		w.RepositoryID, w.Repository.V = "", workspace.RepositoryLabel{}
 	} else if change.connection != nil {
-		if err := s.link(ctx, who, w, change.connection, change.repository); err != nil {
+		if err := s.link(ctx, who, w, change); err != nil {
 			return err
 		}
 	}
@@ -173,13 +172,10 @@ func (s *Service) relink(ctx context.Context, who *auth.Subject, w *workspace.Wo
 	return s.Watcher.LinkChanged(ctx, w, before)
 }
 
-func (s *Service) link(ctx context.Context, who *auth.Subject, w *workspace.Workspace, c *Connection, found forge.Repository) error {
-	r, err := s.use(ctx, c.ID, found)
-	if err != nil {
+func (s *Service) link(ctx context.Context, who *auth.Subject, w *workspace.Workspace, change Relinking) (err error) {
+	if w.RepositoryID, w.Repository.V, err = s.Use(ctx, change); err != nil {
 		return err
 	}
-	w.RepositoryID = r.ID
-	w.Repository.V = workspace.RepositoryLabel{Name: r.Name, WebURL: r.WebURL, TokenID: c.TokenID, ServiceProvider: c.ServiceProvider}
 	if err := w.CheckLink(); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ import (
 	"loam/internal/server/vcs/commit"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/forge"
+	"loam/internal/server/vcs/policysource"
 	"loam/internal/server/vcs/queue"
 	"loam/internal/server/vcs/scope"
 	"loam/internal/server/workspace"
@@ -41,15 +42,16 @@ const keepCommits = 24 * time.Hour
 
 // Service is the flow of all repositories.
 type Service struct {
-	DB          *store.DB
-	Workspaces  *workspace.Service
-	Masks       *mask.Service
-	Runs        *run.Service
-	Gates       *gate.Service
-	Connections *connection.Service
-	Accounts    *account.Service
-	Commits     *commit.Store
-	Queue       *queue.Queue
+	DB            *store.DB
+	Workspaces    *workspace.Service
+	Masks         *mask.Service
+	Runs          *run.Service
+	Gates         *gate.Service
+	Connections   *connection.Service
+	Accounts      *account.Service
+	Commits       *commit.Store
+	PolicySources *policysource.Service
+	Queue         *queue.Queue
 	// URL is where users reach the server.
 	URL *url.URL
 }

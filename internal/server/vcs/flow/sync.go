@@ -68,7 +68,8 @@ func (s *Service) sync(ctx context.Context, finder *scope.Finder, repositoryID s
 	}
 	r, err := s.reach(ctx, repositoryID)
 	if err == nil {
-		err = (&syncer{remote: r, finder: finder, heads: map[string]string{}}).syncAll(ctx)
+		// Policies go first, so that those of a commit are in force for its own runs.
+		err = errors.Join(s.PolicySources.Sync(ctx, r.client, r.repository), (&syncer{remote: r, finder: finder, heads: map[string]string{}}).syncAll(ctx))
 	}
 	return errors.Join(err, s.giveHeads(ctx, awaiting, err))
 }
