@@ -82,7 +82,7 @@ func (s *Service) addConfigurationAuthors(ctx context.Context, r *Run) error {
 	}
 	var named []store.JSON[[]string]
 	err = s.DB.Select(ctx, &named, `SELECT DISTINCT authors FROM runs WHERE configuration_id = $1 AND NOT inherits`, r.ConfigurationID)
-	authors := append(r.Authors.V, uploader)
+	authors := append([]string{uploader}, r.Authors.V...)
 	for _, others := range named {
 		authors = append(authors, others.V...)
 	}
