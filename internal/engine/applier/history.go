@@ -35,7 +35,12 @@ func newHistory(p *plan.Plan, selection analysis.Selection, env environ.Env) his
 	if p.Inputs == nil {
 		return h
 	}
-	first := &state.HistoryEdit{Inputs: fingerprint.Settle(p.Inputs, p.Prior, env, !p.HasChanges())}
+	first := &state.HistoryEdit{}
+	if p.HasChanges() {
+		first.Inputs = fingerprint.Provisional(p.Inputs, env)
+	} else {
+		first.Inputs = fingerprint.Settle(p.Inputs, p.Prior, env)
+	}
 	for _, change := range p.Changes {
 		if change.Action == plan.NoOp && change.Addr.Deposed == "" {
 			first.Objects = append(first.Objects, state.Address(change.Addr))
@@ -117,7 +122,7 @@ func (h history) last(written *state.Memory, succeeded bool) *state.HistoryEdit 
 	}
 	edit := &state.HistoryEdit{By: h.id, Complete: succeeded && !h.partial}
 	if h.plan.HasChanges() {
-		edit.Inputs = fingerprint.Settle(h.plan.Inputs, written.Snapshot(), h.env, true)
+		edit.Inputs = fingerprint.Settle(h.plan.Inputs, written.Snapshot(), h.env)
 	}
 	return edit
 }

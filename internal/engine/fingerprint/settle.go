@@ -17,15 +17,11 @@ import (
 )
 
 // Settle gives the fingerprints that may be stored in a state. They depend on no text that it does not hold.
-// Unless the state is final, a text that it lacks may yet be written to it.
-func Settle(inputs *plan.Inputs, s *state.State, env environ.Env, final bool) state.Fingerprints {
+func Settle(inputs *plan.Inputs, s *state.State, env environ.Env) state.Fingerprints {
 	settled := state.Fingerprints{}
 	maps.Copy(settled, inputs.Fingerprints)
 	if len(inputs.Drafts)+len(inputs.Contents) == 0 {
 		return settled
-	}
-	if !final {
-		put(settled, provisional, digestOf(nil))
 	}
 	stored := textsOfState(s, inputs.Public)
 	for _, d := range inputs.Drafts {
@@ -39,6 +35,14 @@ func Settle(inputs *plan.Inputs, s *state.State, env environ.Env, final bool) st
 		}
 	}
 	return settled
+}
+
+// Provisional gives the fingerprints for an apply that has not ended, so that nobody knows yet which texts its state will hold.
+// Only a kill leaves them in the state.
+func Provisional(inputs *plan.Inputs, env environ.Env) state.Fingerprints {
+	fingerprints := Settle(inputs, state.New(), env)
+	put(fingerprints, provisional, digestOf(nil))
+	return fingerprints
 }
 
 func put(into state.Fingerprints, key Key, digest state.Digest) {

@@ -3,9 +3,10 @@ package fingerprint
 import (
 	"bytes"
 	"index/suffixarray"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,10 +20,15 @@ import (
 
 // stateTexts finds texts in a state, whatever their case and punctuation.
 type stateTexts struct {
-	// whole holds each string and number of the state, squeezed. parts finds the parts of those.
-	whole map[string]bool
-	parts func() *suffixarray.Index
+	// whole holds each string and number of the state, squeezed. The rest is made when a text is not among those.
+	whole  map[string]bool
+	joined []byte
+	scans  int
+	index  *suffixarray.Index
 }
+
+// scansPerIndex is about how many searches through all the texts cost as much as indexing them.
+const scansPerIndex = 100
 
 func textsOfState(s *state.State, public []string) *stateTexts {
 	t := &stateTexts{whole: map[string]bool{}}
@@ -53,21 +59,24 @@ func textsOfState(s *state.State, public []string) *stateTexts {
 	for _, output := range s.Outputs {
 		eachText(output.Value, add)
 	}
-	t.parts = sync.OnceValue(t.index)
 	return t
-}
-
-func (t *stateTexts) index() *suffixarray.Index {
-	var all []byte
-	for text := range t.whole {
-		all = append(append(all, text...), ' ')
-	}
-	return suffixarray.New(all)
 }
 
 func (t *stateTexts) holds(text string) bool {
 	text = squeeze(text)
-	return t.whole[text] || len(t.parts().Lookup([]byte(text), 1)) > 0
+	if t.whole[text] {
+		return true
+	}
+	if t.joined == nil {
+		t.joined = []byte(strings.Join(slices.Collect(maps.Keys(t.whole)), " "))
+	}
+	if t.scans++; t.scans <= scansPerIndex {
+		return text != "" && bytes.Contains(t.joined, []byte(text))
+	}
+	if t.index == nil {
+		t.index = suffixarray.New(t.joined)
+	}
+	return len(t.index.Lookup([]byte(text), 1)) > 0
 }
 
 // eachText visits the strings, numbers and keys within a value.
