@@ -64,7 +64,10 @@ func TestARequestFromAForkIsAllowedAndItsMergeShown(t *testing.T) {
 	number := f.Open(repo, "eve", fork, "gift")
 	page := "/requests/" + w.awaitRow(`SELECT id FROM pull_requests WHERE review_id <> ''`)
 	planner := w.member(workspace.Plan)
-	w.member(workspace.Read).get(page).says("waits to be allowed").lacks("Allow this commit")
+	reader := w.member(workspace.Read)
+	reader.get(page).says("waits to be allowed").lacks("Allow this commit")
+	reader.get(waiting).lacks(repo)
+	planner.get(waiting).says(repo + " #1, by eve")
 	planner.send(http.MethodPost, page+"/allow", url.Values{"commit": {head[:12]}}, nil).is(http.StatusConflict)
 	planner.form(page, page+"/allow").send("commit", head).leadsTo(page)
 
@@ -74,6 +77,9 @@ func TestARequestFromAForkIsAllowedAndItsMergeShown(t *testing.T) {
 		outcome.Destructions = len(changes)
 		return outcome
 	}
+	// A plan that is lost with its worker is made again.
+	w.Claim(t, w.awaitRow(queued), run.PlanPhase)
+	check(t, w.Runs.Jobs.Sweep(t.Context(), -time.Minute))
 	w.DoPhase(t, w.awaitRow(queued), run.PlanPhase, destroys(change("fruit_crate.seen", "delete")))
 	w.awaitRow(`SELECT id FROM changeset_steps WHERE state = 'done'`)
 	planner.get(page).says("0 to add, 0 to change, 1 to destroy").lacks("waits to be allowed")

@@ -1,5 +1,7 @@
 package web
 
+import "loam/internal/server/vcs/flow"
+
 const waitingPath = "/app/settings/waiting"
 
 type waitingRun struct {
@@ -12,6 +14,7 @@ type waitingRun struct {
 // waitingPage is all that waits for the user, in every organization.
 type waitingPage struct {
 	Approvals, Overrides []waitingRun
+	Requests             []*flow.Page
 }
 
 func (s *runPages) showWaiting(v *visit) error {
@@ -20,6 +23,9 @@ func (s *runPages) showWaiting(v *visit) error {
 		return err
 	}
 	var p waitingPage
+	if p.Requests, err = v.site.Flow.ToAllow(v, v.who); err != nil {
+		return err
+	}
 	for _, a := range awaiting {
 		rows := &p.Approvals
 		if a.Run.AwaitsOverride {

@@ -41,6 +41,24 @@ func (s *Service) Allow(ctx context.Context, who *auth.Subject, requestID, hash 
 	})
 }
 
+// ToAllow lists the requests whose heads wait to be allowed, by this user among others.
+func (s *Service) ToAllow(ctx context.Context, who *auth.Subject) (pages []*Page, err error) {
+	var ids []string
+	if err := s.DB.Select(ctx, &ids, `SELECT r.id FROM pull_requests r JOIN changesets c ON c.id = r.review_id
+		WHERE r.state = $1 AND c.untrusted AND (c.unread OR c.ended_at = 0) ORDER BY c.created_at DESC`, forge.Open); err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		p, err := s.Page(ctx, who, id)
+		if ignoreNotFound(err) != nil {
+			return nil, err
+		} else if err == nil && p.AwaitsAllowance && p.MayAllow {
+			pages = append(pages, p)
+		}
+	}
+	return pages, nil
+}
+
 // requestFor gives a request to whoever may read a workspace of its repository, with their level on each that they may.
 func (s *Service) requestFor(ctx context.Context, who *auth.Subject, id string) (*Request, *connection.Repository, map[string]workspace.Level, error) {
 	r, err := s.request(ctx, id)

@@ -89,11 +89,12 @@ func surviveKills(t *testing.T, f *forgetest.Forge) {
 	runs := w.runs("network")
 	check(t, w.Runs.Decisions.Confirm(t.Context(), auth.System, runs[len(runs)-1].ID, ""))
 	w.awaitIdle()
-	w.wantRuns("app", planned, applied)
 	w.wantStatuses(merge, states{"loam-apply": forge.Success, "loam-apply/network": forge.Success, "loam-apply/app": forge.Success})
-	if runs[0].PlanWasLost() { // The kill may have come before the plan, or after it.
-		w.wantRuns("network", run.Errored, planned, applied)
-	} else {
-		w.wantRuns("network", planned, applied)
+	for _, name := range []string{"network", "app"} {
+		if w.runs(name)[0].PlanWasLost() { // The first kill may have come during either plan.
+			w.wantRuns(name, run.Errored, planned, applied)
+		} else {
+			w.wantRuns(name, planned, applied)
+		}
 	}
 }

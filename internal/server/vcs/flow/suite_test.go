@@ -74,16 +74,16 @@ output "password" {
   for_each = data.terraform_remote_state.network.outputs.zones
   input    = [data.terraform_remote_state.network.outputs.password, data.terraform_remote_state.network.outputs.token]
 }
+resource "terraform_data" "late" { count = length(split("/", data.terraform_remote_state.network.outputs.subnet)) }
 `,
 	})
 	body := w.awaitComment(number,
 		"### Plan: 3 to add, 1 to change, 1 to destroy, in 2 workspaces",
 		"- **replace** `module.subnet.terraform_data.subnet` in `network`: `triggers_replace",
 		"the expression was edited (../modules/subnet/main.tf:2)`", "`input ← data.terraform_remote_state.network.outputs.subnet`",
-		"against the planned outputs of `network`", "create `terraform_data.zone[\"b\"]`", "(known after apply)",
+		"and 1 block that cannot be planned yet, against the planned outputs of `network`", "create `terraform_data.zone[\"b\"]`", "(known after apply)",
 		"the advisory policy `polite` failed: `tell @bob of (sensitive value)`",
 	)
-	t.Log(body)
 	if strings.Contains(body, "planted-") || strings.Contains(body, "`other`") {
 		t.Errorf("the comment has a secret, or a workspace that is not touched")
 	}
@@ -100,9 +100,11 @@ output "password" {
 	}
 
 	merge := w.forge.Merge(w.repo, number, false)
-	w.awaitComment(number, "Applied: 1 added, 0 changed, 1 destroyed", "Applied: 2 added, 1 changed, 0 destroyed")
+	w.awaitComment(number, "Applied: 1 added, 0 changed, 1 destroyed", "Applied: 3 added, 1 changed, 0 destroyed")
 	first, second := w.wantRuns("network", applied, planned, applied), w.wantRuns("app", applied, planned, applied)
-	if w.wantRuns("other"); second.CreatedAt < first.EndedAt {
+	w.wantRuns("other")
+	w.wantRuns("outsider")
+	if second.CreatedAt < first.EndedAt {
 		t.Errorf("app did not wait for network")
 	}
 	w.wantStatuses(merge, states{"loam-apply": forge.Success, "loam-apply/network": forge.Success, "loam-apply/app": forge.Success})
@@ -279,7 +281,8 @@ func surviveTrouble(t *testing.T, w *world) {
 	w.forge.HoldDeliveries(true)
 	defer w.forge.HoldDeliveries(false)
 	number, _ := w.propose("quiet", files{"other/main.tf": thing("two")})
-	w.settle()
+	check(t, w.DB.Exec(ctx, `UPDATE vcs_jobs SET due_at = due_at - $1 WHERE due_at > 0`, (5*time.Minute).Microseconds()))
+	w.awaitComment(number, "### Plan: 1 to add")
 
 	// The comment is found again if its number was never stored, and made again if it is deleted.
 	for _, lose := range []func(){

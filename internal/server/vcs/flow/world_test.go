@@ -84,6 +84,7 @@ func newIdleWorld(t testing.TB, f *forgetest.Forge, adjust ...func(*server.Confi
 	w := &world{t: t, forge: f, workspaces: map[string]*tfe.Workspace{}}
 	w.Server = servertest.Start(t, slices.Concat([]func(*server.Config){servertest.AllowLoopback, func(c *server.Config) {
 		c.Runs = worker.Defaults()
+		c.Runs.Env = []string{"GORACE=atexit_sleep_ms=0"}
 		c.Runs.Engine, c.Runs.Unconfined, c.Runs.OpenDatabase, c.Runs.Silence = program(t, "loam"), f.Kind != forge.Gitea, true, 5*time.Minute
 	}}, adjust)...)
 	w.connection = w.Connect(t, f)
@@ -129,7 +130,8 @@ func (w *world) reads(name string) string {
 `, name, w.URL.Host, org)
 }
 
-// addEstate has three workspaces: network calls a shared module, app reads network, and other stands alone.
+// addEstate has four workspaces. Network calls a shared module, and other stands alone.
+// App and outsider read network, which shares its outputs only with app.
 func (w *world) addEstate() {
 	w.addRepository(files{
 		"modules/subnet/main.tf": subnetModule("10.0.0.0/24"),
@@ -140,10 +142,11 @@ module "subnet" {
 }
 output "subnet" { value = module.subnet.id }
 `,
-		"app/main.tf":   w.reads("network") + `resource "terraform_data" "server" { input = data.terraform_remote_state.network.outputs.subnet }` + "\n",
-		"other/main.tf": thing("one"),
+		"app/main.tf":      w.reads("network") + `resource "terraform_data" "server" { input = data.terraform_remote_state.network.outputs.subnet }` + "\n",
+		"outsider/main.tf": w.reads("network"),
+		"other/main.tf":    thing("one"),
 	})
-	for _, name := range []string{"network", "app", "other"} {
+	for _, name := range []string{"network", "app", "outsider", "other"} {
 		w.addWorkspace(name)
 	}
 	check(w.t, w.Workspaces.ChangeConsumers(w.t.Context(), auth.System, w.id("network"), workspace.Add, []string{w.id("app")}))
