@@ -281,7 +281,10 @@ func surviveTrouble(t *testing.T, w *world) {
 	w.forge.HoldDeliveries(true)
 	defer w.forge.HoldDeliveries(false)
 	number, _ := w.propose("quiet", files{"other/main.tf": thing("two")})
-	check(t, w.DB.Exec(ctx, `UPDATE vcs_jobs SET due_at = due_at - $1 WHERE due_at > 0`, (5*time.Minute).Microseconds()))
+	w.await("the timer, which is put forward", func() bool {
+		check(t, w.DB.Exec(ctx, `UPDATE vcs_jobs SET due_at = due_at - $1 WHERE due_at > $2`, (5*time.Minute).Microseconds(), store.Now()))
+		return w.comment(number).ID != 0
+	})
 	w.awaitComment(number, "### Plan: 1 to add")
 
 	// The comment is found again if its number was never stored, and made again if it is deleted.
