@@ -35,6 +35,7 @@ func runSuite(t *testing.T, f *forgetest.Forge) {
 		{"a newer push cancels older plans", cancelOlderPlans},
 		{"an untrusted commit waits until it is allowed", allowUntrusted},
 		{"a comment applies before the merge", applyBeforeMerge},
+		{"workspaces are applied in order and stay reserved until the request is closed", reserveUntilClosed},
 		{"lost deliveries and a forge that is down do no harm", surviveTrouble},
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.play(t, newWorld(t, f)) })
@@ -273,6 +274,29 @@ func applyBeforeMerge(t *testing.T, w *world) {
 	if holder := must(w.Flow.Reservation(ctx, w.id("other")))(t); holder != nil {
 		t.Errorf("the workspace is still reserved")
 	}
+}
+
+func reserveUntilClosed(t *testing.T, w *world) {
+	w.update("app", func(s *workspace.Settings) { s.ApplyBeforeMerge = true })
+	number, _ := w.propose("first", files{"network/more.tf": thing("first")})
+	w.awaitComment(number, "in 2 workspaces")
+	w.tie(w.user(ann, workspace.Write, "network", "app"), ann, number)
+	w.forge.Review(w.repo, number, bob, true)
+	w.say(number, ann, "loam apply", "`app` follows `network`, which is applied only after the merge")
+
+	w.update("network", func(s *workspace.Settings) { s.ApplyBeforeMerge = true })
+	w.say(number, ann, "loam apply", "Applied: 2 added", "Applied: 1 added")
+	if w.wantRuns("app", planned, applied).CreatedAt < w.wantRuns("network", planned, applied).EndedAt {
+		t.Errorf("app did not wait for network")
+	}
+
+	rival, _ := w.propose("second", files{"network/more.tf": thing("second")})
+	w.awaitComment(rival, "comment `loam apply`")
+	w.forge.Review(w.repo, rival, bob, true)
+	w.say(rival, ann, "loam apply", "`network` is reserved for request `#1`")
+	w.forge.Close(w.repo, number)
+	w.awaitComment(number, "This request was closed after an apply")
+	w.say(rival, ann, "loam apply", "Applied: 0 added, 1 changed")
 }
 
 func surviveTrouble(t *testing.T, w *world) {
