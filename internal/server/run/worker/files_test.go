@@ -33,7 +33,7 @@ func TestWhatARunLeavesIsNeverFollowedOutOfItsBox(t *testing.T) {
 		root.Symlink("made.zip", "work/config/near"), root.Symlink(secret, "work/config/far"), root.Symlink("../../..", "work/config/up"),
 		root.Symlink(secret, "plan"), root.Symlink(filepath.Dir(secret), "export"))
 
-	p := &phase{Assignment: &run.Assignment{}, root: root}
+	p := &phase{Assignment: &run.Assignment{}, openBox: openBox{root: root}}
 	for _, name := range []string{"plan", "export/secret", "work"} {
 		if data, err := p.read(name); err == nil {
 			t.Errorf("%s was read as %q", name, data)
