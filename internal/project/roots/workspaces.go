@@ -41,7 +41,7 @@ func SurveyWorkspaces(ctx context.Context, env environ.Env, survey workerv1.Surv
 			return nil, err
 		}
 	}
-	e.link(ctx) // Only root blocks can cause errors, and these roots have none.
+	_ = e.link(ctx) // Only root blocks can cause errors, and these roots have none.
 	touched, after := e.touchedBy(files, e.Roots), e.declaredOrder()
 	for _, r := range e.Roots {
 		findings[r.Name] = workerv1.Finding{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -78,7 +79,7 @@ func (s *Service) makeReport(ctx context.Context, v *stepView) (report, error) {
 	}
 	failures, failuresErr := s.failures(ctx, v.run)
 	stages, stagesErr := s.Gates.Stages(ctx, auth.System, v.RunID)
-	r.Findings = append(failures, checkFindings(stages, v.Purpose == review)...)
+	r.Findings = slices.Concat(failures, checkFindings(stages, v.Purpose == review))
 	for _, finding := range r.Findings {
 		for i, arg := range finding.Args {
 			finding.Args[i] = hide(arg)
@@ -150,7 +151,7 @@ func checkFindings(stages []*gate.Stage, countPassed bool) (found []comment.Phra
 		for _, task := range stage.Tasks {
 			if task.Status == gate.Passed {
 				passed++
-			} else if task.Status == gate.Failed || task.Status == gate.Errored {
+			} else if slices.Contains([]gate.Status{gate.Failed, gate.Errored}, task.Status) {
 				found = append(found, failedCheck(task.Level, "run task", task.TaskName, []string{task.Message}))
 			}
 		}

@@ -337,8 +337,8 @@ func surviveTrouble(t *testing.T, w *world) {
 
 	ours := func(d forgetest.Delivery) bool { return strings.HasSuffix(d.URL, w.repositoryID) }
 	forged := w.forge.AwaitDelivery(ours)
-	for _, d := range slices.Backward(w.forge.AllDeliveries()[before:]) {
-		if ours(d) && (d.Send() != http.StatusAccepted || d.Send() != http.StatusAccepted) {
+	for _, d := range slices.Backward(slices.Repeat(w.forge.AllDeliveries()[before:], 2)) {
+		if ours(d) && d.Send() != http.StatusAccepted {
 			t.Errorf("a late delivery was not accepted")
 		}
 	}
