@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -86,7 +87,12 @@ func (l *lab) startProvider(name string) string {
 		"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_MUX=off", "GOGC=800", "TMPDIR="+l.home)
 	out, err := cmd.StdoutPipe()
 	l.check(errors.Join(err, cmd.Start()))
-	l.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	l.Cleanup(func() {
+		// The end of the test kills it. If it had crashed, both engines would have failed alike ever since.
+		if _ = cmd.Wait(); cmd.ProcessState.Exited() && runtime.GOOS != "windows" {
+			l.Errorf("the provider %s ended early, with %s", name, cmd.ProcessState)
+		}
+	})
 	line, err := bufio.NewReader(out).ReadString('\n')
 	l.check(err)
 	handshake := strings.Split(line, "|")

@@ -43,6 +43,7 @@ func serve(name string) error {
 		}
 		return tf6server.Serve(address, sim)
 	}
+	delete(resourceSchemas, "sim_nested") // Protocol 5 has no nested attributes.
 	downgraded, err := tf6to5server.DowngradeServer(context.Background(), sim)
 	if err != nil {
 		return err

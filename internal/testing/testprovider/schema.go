@@ -110,9 +110,6 @@ func nestedSchema() *pb.Schema {
 
 func (s *server) GetProviderSchema(context.Context, *pb.GetProviderSchemaRequest) (*pb.GetProviderSchemaResponse, error) {
 	s.described.Store(true)
-	if s.protocol5 {
-		delete(resourceSchemas, "sim_nested")
-	}
 	return &pb.GetProviderSchemaResponse{
 		ServerCapabilities: &pb.ServerCapabilities{PlanDestroy: true, GetProviderSchemaOptional: true, MoveResourceState: true},
 		Provider:           providerSchema, ProviderMeta: metaSchema, ResourceSchemas: resourceSchemas, Functions: functions,
