@@ -37,7 +37,7 @@ func newHistory(p *plan.Plan, selection analysis.Selection, env environ.Env) his
 	}
 	first := &state.HistoryEdit{}
 	if p.HasChanges() {
-		first.Inputs = fingerprint.Provisional(p.Inputs, env)
+		first.Inputs = fingerprint.Provisional(p, env)
 	} else {
 		first.Inputs = fingerprint.Settle(p.Inputs, p.Prior, env)
 	}

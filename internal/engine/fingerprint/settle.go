@@ -38,9 +38,15 @@ func Settle(inputs *plan.Inputs, s *state.State, env environ.Env) state.Fingerpr
 }
 
 // Provisional gives the fingerprints for an apply that has not ended, so that nobody knows yet which texts its state will hold.
-// Only a kill leaves them in the state.
-func Provisional(inputs *plan.Inputs, env environ.Env) state.Fingerprints {
-	fingerprints := Settle(inputs, state.New(), env)
+// Only a kill leaves them in the state, so they are not worth a search of more than the objects that are to change.
+func Provisional(p *plan.Plan, env environ.Env) state.Fingerprints {
+	changing := state.New()
+	for _, change := range p.Changes {
+		if object := p.Prior.Objects[change.Addr]; object != nil && change.Action != plan.NoOp {
+			changing.Objects[change.Addr] = object
+		}
+	}
+	fingerprints := Settle(p.Inputs, changing, env)
 	put(fingerprints, provisional, digestOf(nil))
 	return fingerprints
 }
