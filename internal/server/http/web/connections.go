@@ -20,7 +20,7 @@ func (s *connectionPages) connectionRoutes() []Route {
 	return []Route{
 		page("GET "+list, inOrganization(s.showConnections)),
 		prepared("POST "+list, inOrganization(s.createConnection)),
-		prepared("POST "+list+"/github-app", inOrganization(s.createApp)),
+		prepared("POST "+list+"/-/github-app", inOrganization(s.createApp)),
 		page("GET "+list+"/{connection}", s.inConnection(s.showConnection)),
 		page("GET "+list+"/{connection}/-/repositories", s.inConnection(s.showAvailable)),
 		prepared("POST /connections/{connection}", s.inConnection(s.saveConnection)),

@@ -42,7 +42,7 @@ func TestConnectingAForge(t *testing.T) {
 func TestConnectingAGitHubApp(t *testing.T) {
 	w := newWorld(t)
 	f := forgetest.Start(t, forge.GitHub)
-	form, key := w.admin.form(connectionsPage, connectionsPage+"/github-app"), forgetest.AppKey()
+	form, key := w.admin.form(connectionsPage, connectionsPage+"/-/github-app"), forgetest.AppKey()
 	for installation, says := range map[string]string{"x": "are numbers", "7": "has no installation 7"} {
 		form.send("url", f.URL, "app", fmt.Sprint(forgetest.AppID), "installation", installation, "credential", key).is(http.StatusUnprocessableEntity, says).lacks("PRIVATE KEY")
 	}
