@@ -124,10 +124,10 @@ func TestProviderDiesWithItsParent(t *testing.T) {
 func TestProgramThatIsNoProviderIsExplained(t *testing.T) {
 	unixOnly(t)
 	for script, want := range map[string]string{
-		"echo no libc >&2; exit 3":               "exit status 3. Its last output was:\n\n  no libc",
-		"echo hello; exec sleep 60":              "hello",
-		"echo '1|4|unix|x|netrpc'; exec cat":     "protocol 4",
-		"echo '1|5|unix|x|grpc|'; exec sleep 60": "no TLS certificate",
+		"echo no libc >&2; exit 3":                "exit status 3. Its last output was:\n\n  no libc",
+		"echo hello; exec sleep 60":               "hello",
+		"echo '1|4|unix|x|netrpc'; exec sleep 60": "protocol 4",
+		"echo '1|5|unix|x|grpc|'; exec sleep 60":  "no TLS certificate",
 	} {
 		path := filepath.Join(t.TempDir(), "provider")
 		s := &session{t: t}
