@@ -145,6 +145,8 @@ func parseRemote(text string) (s source, err error) {
 		return source{}, fmt.Errorf("a %s source needs a URL that starts with %s://", s.kind, strings.Join(schemes[s.kind], ":// or "))
 	case strings.HasPrefix(at.Host, "-") || strings.HasPrefix(at.User.Username(), "-"):
 		return source{}, errors.New("a host or user name may not start with a dash")
+	case s.subdir != "" && s.location == "file:///":
+		return source{}, errors.New("it names no package before the // of its folder")
 	}
 	if s.kind == ociKind {
 		if _, _, err := parseOCI(s.location, s.query); err != nil {
