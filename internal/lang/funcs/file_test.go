@@ -100,7 +100,7 @@ func TestEveryNameFromFilesetCanBeOpened(t *testing.T) {
 
 func TestPathsStartInTheFolderOfTheEnv(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "[root]")
-	write(t, map[string]string{dir + "/sub/a": "${file(\"b\")}", dir + "/b": "x", dir + "/../beside": "y", dir + "/cafe\u0301": "z"})
+	write(t, map[string]string{dir + "/sub/a": "${file(\"b\")}", dir + "/b": "x", filepath.Join(dir, "../beside"): "y", dir + "/cafe\u0301": "z"})
 	table := Table(Options{Env: environ.Env{Dir: dir}.With("HOME", filepath.Join(dir, "sub"))})
 	expect(t, table, map[string]string{
 		`[file("b"), file("../beside"), file("caf\u00e9"), templatefile("~/a", {})]`: `["x", "y", "z", "x"]`,
