@@ -145,7 +145,13 @@ func TestAnOrganizationCanKeepDeletingByForceToItsOwners(t *testing.T) {
 	empty, used := s.Workspace(t, "empty").ID, s.Workspace(t, "used").ID
 	check(t, s.DB.Exec(ctx, `UPDATE workspaces SET resource_count = 1 WHERE id = $1`, used))
 	check(t, s.Client(t, s.TokenWith(t, empty, workspace.Admin)).Workspaces.DeleteByID(ctx, empty))
-	wantRefusal(t, s.Client(t, s.TokenWith(t, used, workspace.Admin)).Workspaces.DeleteByID(ctx, used), "allow-force-delete-workspaces")
+	admin := s.Client(t, s.TokenWith(t, used, workspace.Admin))
+	for client, may := range map[*tfe.Client]bool{admin: false, s.Admin: true} {
+		if told := *must(client.Workspaces.ReadByID(ctx, used))(t).Permissions.CanForceDelete; told != may {
+			t.Errorf("can-force-delete is %t", told)
+		}
+	}
+	wantRefusal(t, admin.Workspaces.DeleteByID(ctx, used), "allow-force-delete-workspaces")
 	check(t, s.Admin.Workspaces.DeleteByID(ctx, used))
 }
 

@@ -107,6 +107,19 @@ func TestOnlyMandatoryPoliciesStopARun(t *testing.T) {
 	wantRefusal(t, errorOf(b.Admin.TaskStages.Override(t.Context(), b.stage(id, tfe.PostPlan).ID, tfe.TaskStageOverrideOptions{})), "does not wait for an override")
 }
 
+func TestPoliciesSeeTheTagsThatAWorkspaceInherits(t *testing.T) {
+	b, ctx := newOverseen(t), t.Context()
+	must(b.Admin.Projects.Update(ctx, b.w.Project.ID, tfe.ProjectUpdateOptions{TagBindings: []*tfe.TagBinding{{Key: "env", Value: "prod"}, {Key: "team", Value: "all"}}}))(t)
+	must(b.Admin.Workspaces.AddTagBindings(ctx, b.w.ID, tfe.WorkspaceAddTagBindingsOptions{TagBindings: []*tfe.TagBinding{{Key: "team", Value: "web"}}}))(t)
+	b.enforce("rules", false, b.policy("sees", tfe.EnforcementMandatory,
+		`deny := [concat(" ", array.concat(input.run.workspace.tags, [tag.value | some tag in input.run.workspace.tag_bindings]))]`))
+	id := b.planned(tfe.RunCreateOptions{})
+	b.past(id, tfe.RunErrored)
+	if got := b.outcomes(id)[0].Outcomes[0].Description; got != "env team prod web" {
+		t.Errorf("the policy sees %q", got)
+	}
+}
+
 func TestPoliciesFailClosed(t *testing.T) {
 	b := newOverseen(t)
 	id := b.create(tfe.RunCreateOptions{AutoApply: new(true)})

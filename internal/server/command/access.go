@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
-	"strings"
 
 	"loam/internal/server"
 	"loam/internal/server/http/api"
@@ -13,16 +12,7 @@ import (
 
 // accessFlags declares the settings that say who a caller is, and how much they may ask.
 func accessFlags(in *invocation, config *server.Config) {
-	in.Func("trusted-proxies", "the `networks` or addresses of proxies whose X-Forwarded-For is believed, such as 127.0.0.1,10.1.0.0/16", func(list string) error {
-		for text := range strings.SplitSeq(list, ",") {
-			network, err := parseNetworkOrAddress(strings.TrimSpace(text))
-			if err != nil {
-				return fmt.Errorf("%q is neither an address nor a network in CIDR notation, such as 10.1.0.0/16", text)
-			}
-			config.TrustedProxies = append(config.TrustedProxies, network)
-		}
-		return nil
-	})
+	listFlag(in, &config.TrustedProxies, "trusted-proxies", "the `networks` or addresses of proxies whose X-Forwarded-For is believed, such as 127.0.0.1,10.1.0.0/16", parseNetworkOrAddress)
 	config.RateLimit = api.DefaultRateLimit
 	usage := fmt.Sprintf("how many `requests` a second the API takes from one user or team; 0 is no limit (default %d)", config.RateLimit)
 	in.Func("rate-limit", usage, func(value string) error {
@@ -39,5 +29,9 @@ func parseNetworkOrAddress(text string) (netip.Prefix, error) {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Unmap().Prefix(address.Unmap().BitLen())
 	}
-	return netip.ParsePrefix(text)
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		err = fmt.Errorf("%q is neither an address nor a network in CIDR notation, such as 10.1.0.0/16", text)
+	}
+	return network, err
 }

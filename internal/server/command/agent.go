@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -64,7 +63,7 @@ func serverOfAgent(address string) (*url.URL, error) {
 	switch {
 	case err != nil:
 		return nil, usageError{fmt.Errorf("the address of the server is wrong: %w", err)}
-	case server.Scheme != "https" && server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback():
+	case !isSecure(server):
 		return nil, usageErrorOf("the address of the server must be an https URL, unless the server is on this machine")
 	}
 	return server, nil

@@ -3,7 +3,6 @@ package command
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 
 	"loam/internal/server"
 	"loam/internal/server/checks/gate"
@@ -12,19 +11,18 @@ import (
 
 // checkFlags declares the settings of policies, run tasks and notifications.
 func checkFlags(in *invocation, config *server.Config) {
-	in.Func("allow-outbound", "`networks` in which forges, run tasks and notifications may be although they are not public, such as 10.1.0.0/16,fd00::/8", func(list string) error {
-		for text := range strings.SplitSeq(list, ",") {
-			network, err := netip.ParsePrefix(strings.TrimSpace(text))
-			if err != nil {
-				return fmt.Errorf("%q is not a network in CIDR notation, such as 10.1.2.3/32", text)
-			}
-			config.AllowOutbound = append(config.AllowOutbound, network)
-		}
-		return nil
-	})
+	listFlag(in, &config.AllowOutbound, "allow-outbound", "`networks` in which forges, run tasks and notifications may be although they are not public, such as 10.1.0.0/16,fd00::/8", parseNetwork)
 	config.PolicyTimeLimit, config.TaskSilence = policy.DefaultTimeLimit, gate.DefaultTaskSilence
 	durationFlag(in, &config.PolicyTimeLimit, "policy-timeout", "the `time` that one policy may take")
 	config.PolicyMemory = policy.DefaultMemoryLimit
 	sizeFlag(in, &config.PolicyMemory, "policy-memory", "the `size` of the memory that one policy may use")
 	durationFlag(in, &config.TaskSilence, "task-timeout", "the `time` that a run task may go without reporting")
+}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		err = fmt.Errorf("%q is not a network in CIDR notation, such as 10.1.2.3/32", text)
+	}
+	return network, err
 }

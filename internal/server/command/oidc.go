@@ -1,7 +1,6 @@
 package command
 
 import (
-	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -36,7 +35,7 @@ func checkOIDC(config *server.Config) error {
 		return usageErrorOf("single sign-on needs both --oidc-issuer and --oidc-client-id, and so does --no-passwords")
 	case o.TrustFor <= o.CheckEvery:
 		return usageErrorOf("--oidc-trust-for must be longer than --oidc-check-every")
-	case err != nil || issuer.Scheme != "https" && issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback():
+	case err != nil || !isSecure(issuer):
 		return usageErrorOf("--oidc-issuer must be an https URL, unless the provider is on this machine")
 	}
 	return nil

@@ -72,16 +72,8 @@ func cacheFolder(chosen, data string) string {
 }
 
 func networkFlags(in *invocation, c *worker.Config) {
-	in.Func("run-allow", "let runs reach these `addresses` of this machine or its cloud, such as 169.254.169.254,127.0.0.1:8200; may be repeated", func(list string) error {
-		for text := range strings.SplitSeq(list, ",") {
-			opening, err := network.ParseOpening(strings.TrimSpace(text))
-			if err != nil {
-				return err
-			}
-			c.Allow = append(c.Allow, opening)
-		}
-		return nil
-	})
+	listFlag(in, &c.Allow, "run-allow", "let runs reach these `addresses` of this machine or its cloud, such as 169.254.169.254,127.0.0.1:8200; may be repeated",
+		network.ParseOpening)
 	in.BoolVar(&c.HostNetwork, "run-host-network", false, "let runs share this machine's network, with its loopback and its cloud's metadata service")
 }
 

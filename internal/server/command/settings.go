@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -43,4 +44,23 @@ func parseOrigin(value string) (*url.URL, error) {
 		return nil, errors.New("it must be like https://loam.example.com:8443, with no path")
 	}
 	return u, nil
+}
+
+// isSecure reports whether a secret that is sent to an address is encrypted, or stays on this machine.
+func isSecure(u *url.URL) bool {
+	return u.Scheme == "https" || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// listFlag declares one whose value has items with commas between, and which may be repeated.
+func listFlag[List ~[]T, T any](in *invocation, list *List, name, usage string, parse func(string) (T, error)) {
+	in.Func(name, usage, func(value string) error {
+		for text := range strings.SplitSeq(value, ",") {
+			item, err := parse(strings.TrimSpace(text))
+			if err != nil {
+				return err
+			}
+			*list = append(*list, item)
+		}
+		return nil
+	})
 }

@@ -2,9 +2,6 @@ package registry
 
 import (
 	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"errors"
 	"io"
 	"maps"
 	"path"
@@ -12,6 +9,7 @@ import (
 	"strings"
 
 	"loam/internal/server/base/fault"
+	"loam/internal/server/run"
 )
 
 const (
@@ -27,7 +25,7 @@ const (
 // the folder, since stock clients would unpack it as an empty file.
 func unpack(archive []byte, folder string) (fileSet, error) {
 	index := archiveIndex{}
-	if err := walk(archive, index.add); err != nil {
+	if err := run.WalkArchive(archive, index.add); err != nil {
 		return nil, err
 	}
 	// copies has the names under which each entry is wanted, by its position.
@@ -46,7 +44,7 @@ func unpack(archive []byte, folder string) (fileSet, error) {
 		copies[target.position] = append(copies[target.position], own)
 	}
 	files := fileSet{}
-	return files, walk(archive, func(position int, header *tar.Header, data io.Reader) error {
+	return files, run.WalkArchive(archive, func(position int, header *tar.Header, data io.Reader) error {
 		if copies[position] == nil {
 			return nil
 		}
@@ -57,24 +55,6 @@ func unpack(archive []byte, folder string) (fileSet, error) {
 		}
 		return err
 	})
-}
-
-func walk(archive []byte, visit func(position int, header *tar.Header, data io.Reader) error) error {
-	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
-	if err != nil {
-		return err
-	}
-	entries := tar.NewReader(unzipped)
-	for position := 0; ; position++ {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		} else if err := visit(position, header, entries); err != nil {
-			return err
-		}
-	}
 }
 
 // archiveIndex holds the files and links of an archive by their paths.

@@ -59,7 +59,7 @@ func (u *Usage) RunChanged(ctx context.Context, w *workspace.Workspace, r *run.R
 		return nil
 	}
 	list, err := u.Runs.Artifact(ctx, auth.System, r.ID, run.Modules)
-	if err != nil && !fault.NotFound.Is(err) { // The plan of an earlier release has none.
+	if fault.NotFound.Ignore(err) != nil { // The plan of an earlier release has none.
 		return err
 	}
 	configuration, err := u.Runs.Configurations.Get(ctx, auth.System, r.ConfigurationID)

@@ -122,10 +122,7 @@ func (s *Service) loadVersions(ctx context.Context, modules ...*Module) error {
 func (s *Service) stored(ctx context.Context, moduleID, number string) (*Version, error) {
 	var v Version
 	err := s.DB.Get(ctx, &v, `SELECT * FROM registry_versions WHERE module_id = $1 AND bare_number = $2`, moduleID, bare(number))
-	if fault.NotFound.Is(err) {
-		err = nil
-	}
-	return &v, err
+	return &v, fault.NotFound.Ignore(err)
 }
 
 // replace stores a new version of a held module, in place of any that has its number and is not published.

@@ -47,3 +47,22 @@ func CheckArchive(archive []byte) error {
 	}
 	return fault.TooLarge.Errorf("the configuration has more than the limit of %d files and folders", MaxEntries)
 }
+
+// WalkArchive visits each entry of a tar.gz that has passed CheckArchive. Positions count from 0.
+func WalkArchive(archive []byte, visit func(position int, header *tar.Header, data io.Reader) error) error {
+	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return err
+	}
+	entries := tar.NewReader(unzipped)
+	for position := 0; ; position++ {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		} else if err := visit(position, header, entries); err != nil {
+			return err
+		}
+	}
+}

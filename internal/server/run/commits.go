@@ -110,10 +110,5 @@ func (s *Service) Withdraw(ctx context.Context, w *workspace.Workspace, r *Run, 
 	if err := s.Workspaces.Audit(ctx, auth.System, w, "run.cancel", r.ID, reason); err != nil {
 		return err
 	}
-	r.CanceledAt, r.Reason = store.Now(), reason
-	if r.Working() {
-		r.History.V = append(r.History.V, Event{Status: CancelRequested, At: r.CanceledAt})
-		return s.save(ctx, r)
-	}
-	return s.end(ctx, w, r, Event{Status: Canceled}, reason)
+	return s.cancel(ctx, w, r, Event{Status: Canceled}, reason)
 }

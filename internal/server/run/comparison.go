@@ -58,7 +58,7 @@ func (s *Service) compare(ctx context.Context, r *Run) error {
 // losses gives none for a plan that cannot be read.
 func (s *Service) losses(ctx context.Context, runID string) (losses []Loss, err error) {
 	data, err := s.artifacts.get(ctx, runID, RedactedPlan)
-	if err != nil && !fault.NotFound.Is(err) {
+	if fault.NotFound.Ignore(err) != nil {
 		return nil, err
 	}
 	p, diags := jsonout.SkimRedactedPlan(data, func(int) bool { return false })

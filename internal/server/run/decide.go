@@ -52,12 +52,7 @@ func (s *Decisions) Cancel(ctx context.Context, who *auth.Subject, id, comment s
 		if err := s.decide(ctx, who, w, r, r.Cancelable(), "cancel", comment); err != nil {
 			return err
 		}
-		r.CanceledAt, r.Reason = store.Now(), "The run was cancelled by "+who.Name+"."
-		if r.Working() {
-			r.History.V = append(r.History.V, Event{Status: CancelRequested, At: r.CanceledAt, By: who.Name, Comment: comment})
-			return s.runs.save(ctx, r)
-		}
-		return s.runs.end(ctx, w, r, Event{Status: Canceled, By: who.Name, Comment: comment}, r.Reason)
+		return s.runs.cancel(ctx, w, r, Event{Status: Canceled, By: who.Name, Comment: comment}, "The run was cancelled by "+who.Name+".")
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/workspace"
@@ -39,7 +38,7 @@ func (s *Service) Advance(ctx context.Context, w *workspace.Workspace) error {
 	}
 	r := open[next]
 	w.CurrentRunID = r.ID
-	if err := s.Workspaces.Take(ctx, w, audit.Actor{ID: r.ID, Name: r.ID}, store.NewID("lock"), ""); err != nil {
+	if err := s.Workspaces.Take(ctx, w, ActorOf(r.ID), store.NewID("lock"), ""); err != nil {
 		return err
 	}
 	if r.is(Confirmed) {
@@ -163,6 +162,17 @@ func (s *Service) move(ctx context.Context, w *workspace.Workspace, r *Run, even
 }
 
 func (s *Service) save(ctx context.Context, r *Run) error { return s.DB.Update(ctx, "runs", r.ID, r) }
+
+// cancel ends a run, or asks its worker to stop if it has one.
+func (s *Service) cancel(ctx context.Context, w *workspace.Workspace, r *Run, last Event, reason string) error {
+	r.CanceledAt, r.Reason = store.Now(), reason
+	if !r.Working() {
+		return s.end(ctx, w, r, last, reason)
+	}
+	last.Status, last.At = CancelRequested, r.CanceledAt
+	r.History.V = append(r.History.V, last)
+	return s.save(ctx, r)
+}
 
 // end gives a run its last status, and passes its lock on.
 func (s *Service) end(ctx context.Context, w *workspace.Workspace, r *Run, last Event, reason string) error {

@@ -29,9 +29,7 @@ func (s *Configurations) Prune(ctx context.Context, before store.Time) error {
 		failure := s.runs.Workspaces.Hold(ctx, auth.System, id, workspace.Admin, func(ctx context.Context, w *workspace.Workspace) error {
 			return s.pruneIn(ctx, w, before)
 		})
-		if !fault.NotFound.Is(failure) { // The workspace may have been deleted.
-			err = errors.Join(err, failure)
-		}
+		err = errors.Join(err, fault.NotFound.Ignore(failure)) // The workspace may have been deleted.
 	}
 	return err
 }

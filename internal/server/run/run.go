@@ -72,6 +72,9 @@ type Run struct {
 	EndedAt    store.Time `db:"ended_at"`
 }
 
+// ActorOf is a run in the audit log, and as the holder of a lock.
+func ActorOf(id string) audit.Actor { return audit.Actor{ID: id, Name: id} }
+
 // Creator is who made a run or a configuration version.
 type Creator struct {
 	CreatorID   string `db:"actor_id"`

@@ -124,12 +124,8 @@ func (s *Locks) checkFreeOrOwn(ctx context.Context, who *auth.Subject, w *worksp
 }
 
 // ForceUnlock frees the lock, whoever has it. It folds the holder's journal first, and ends a run.
-func (s *Locks) ForceUnlock(ctx context.Context, who *auth.Subject, workspaceID string) (*workspace.Workspace, error) {
-	return s.ForceUnlockBecause(ctx, who, workspaceID, "")
-}
-
-// ForceUnlockBecause is ForceUnlock with a reason, for the audit log and the run's history.
-func (s *Locks) ForceUnlockBecause(ctx context.Context, who *auth.Subject, workspaceID, reason string) (unlocked *workspace.Workspace, err error) {
+// The reason, if any, is for the audit log and the run's history.
+func (s *Locks) ForceUnlock(ctx context.Context, who *auth.Subject, workspaceID, reason string) (unlocked *workspace.Workspace, err error) {
 	err = s.Workspaces.Hold(ctx, who, workspaceID, workspace.Admin, func(ctx context.Context, w *workspace.Workspace) error {
 		unlocked = w
 		// An organization's token is an administrator without the write right.

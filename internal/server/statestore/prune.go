@@ -28,9 +28,7 @@ func (s *Versions) Prune(ctx context.Context, before store.Time) error {
 			}
 			return s.Workspaces.Audit(ctx, auth.System, w, "state.prune", w.ID, fmt.Sprintf("versions deleted: %d", len(ids)))
 		})
-		if !fault.NotFound.Is(failure) { // The workspace may have been deleted.
-			err = errors.Join(err, failure)
-		}
+		err = errors.Join(err, fault.NotFound.Ignore(failure)) // The workspace may have been deleted.
 	}
 	return err
 }

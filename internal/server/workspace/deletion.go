@@ -26,12 +26,20 @@ func (p Parents) checkForcedDeletion(ctx context.Context, who *auth.Subject, w *
 	if ownPlain := w.HolderID == who.ID && strings.HasPrefix(w.LockID, PlainLock); w.Locked() && !onlyPlans && !ownPlain {
 		return fault.Conflict.Errorf("%s", w.LockedBy())
 	}
-	settings, err := p.OrganizationSettings(ctx, w.Organization)
-	if err != nil || settings.AdminsForceDelete || who.Has(auth.Own, w.Organization) {
+	if may, err := p.MayForceDeletion(ctx, who, w); err != nil || may {
 		return err
 	}
 	if err := p.Workspaces.needEmpty(ctx, w); !fault.Conflict.Is(err) {
 		return err
 	}
 	return fault.Forbidden.Errorf("only the owners of %s may delete a workspace that may still manage resources (allow-force-delete-workspaces)", w.Organization)
+}
+
+// MayForceDeletion reports whether the subject for whom w was read may delete it while it manages resources.
+func (p Parents) MayForceDeletion(ctx context.Context, who *auth.Subject, w *Workspace) (bool, error) {
+	if !w.Allows(Admin) || who.Has(auth.Own, w.Organization) {
+		return w.Allows(Admin), nil
+	}
+	settings, err := p.OrganizationSettings(ctx, w.Organization)
+	return settings.AdminsForceDelete, err
 }

@@ -52,18 +52,13 @@ func (p Parents) resolveExecution(ctx context.Context, w *Workspace, before Sett
 	case !w.InheritsExecution || w.ProjectID == before.ProjectID:
 		return nil
 	}
-	if err := p.holdOrganization(ctx, w.Organization); err != nil {
+	if err := auth.HoldOrganization(ctx, p.Workspaces.DB, w.Organization); err != nil {
 		return err
 	}
 	inherited, _, err := p.projectExecution(ctx, w.Organization, w.ProjectID)
 	w.SetExecution(inherited)
 	w.InheritsExecution = true
 	return err
-}
-
-// holdOrganization keeps an organization's and its projects' defaults as they are until the transaction ends.
-func (p Parents) holdOrganization(ctx context.Context, name string) error {
-	return p.Workspaces.DB.Hold(ctx, &name, `SELECT name FROM organizations WHERE name = $1`, name)
 }
 
 func (p Parents) projectExecution(ctx context.Context, organization, projectID string) (e Execution, inherited bool, err error) {

@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
@@ -28,11 +27,11 @@ const PlainLock = "lock"
 // Locked reports whether anyone holds the lock.
 func (l Lock) Locked() bool { return l.HolderID != "" }
 
+// Holder is zero if the lock is free.
+func (l Lock) Holder() audit.Actor { return audit.Actor{ID: l.HolderID, Name: l.HolderName} }
+
 // HolderKind is "user", "team" or "run".
-func (l Lock) HolderKind() string {
-	kind, _, _ := strings.Cut(l.HolderID, "-")
-	return kind
-}
+func (l Lock) HolderKind() string { return l.Holder().ActorType() }
 
 // LockedBy names the holder, in the words that go-tfe looks for.
 func (l Lock) LockedBy() string {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -43,7 +44,7 @@ func (p Parents) UpdateOrganization(ctx context.Context, who *auth.Subject, name
 		return err
 	}
 	return db.Tx(ctx, func(ctx context.Context) error {
-		if err := p.holdOrganization(ctx, name); err != nil {
+		if err := auth.HoldOrganization(ctx, db, name); err != nil {
 			return err
 		}
 		before, err := p.OrganizationSettings(ctx, name)
@@ -118,6 +119,17 @@ func (p Parents) ProjectTags(ctx context.Context, projectID string) (Tags, error
 	return tags, err
 }
 
+// TagsOf returns a workspace's own tags, and those that it inherits from its project.
+func (p Parents) TagsOf(ctx context.Context, workspaceID, projectID string) (own, inherited Tags, err error) {
+	w := &Workspace{ID: workspaceID}
+	inherited, err = p.ProjectTags(ctx, projectID)
+	err = cmp.Or(err, p.Workspaces.LoadTags(ctx, w))
+	for key := range w.Tags {
+		delete(inherited, key)
+	}
+	return w.Tags, inherited, err
+}
+
 // UpdateProject lets edit change a project's settings, and its workspaces with them. It needs the right that renaming the project does.
 func (p Parents) UpdateProject(ctx context.Context, who *auth.Subject, id string, edit func(*ProjectSettings) error) error {
 	return p.Workspaces.DB.Tx(ctx, func(ctx context.Context) error {
@@ -147,24 +159,15 @@ func (p Parents) UpdateProject(ctx context.Context, who *auth.Subject, id string
 }
 
 func (p Parents) saveProjectTags(ctx context.Context, who *auth.Subject, project *Project, tags Tags) error {
-	db := p.Workspaces.DB
-	if err := tags.check(); err != nil {
-		return err
-	}
-	if err := db.Exec(ctx, `DELETE FROM project_tags WHERE project_id = $1`, project.ID); err != nil {
-		return err
-	}
-	for key, value := range tags {
-		if err := db.Exec(ctx, `INSERT INTO project_tags (project_id, key, value) VALUES ($1, $2, $3)`, project.ID, key, value); err != nil {
-			return err
-		}
-	}
-	return audit.Record(ctx, db, who.Actor, project.Organization, "project.tag", project.ID, project.Name+": "+strings.Join(tags.Keys(), ", "))
+	db, detail := p.Workspaces.DB, project.Name+": "+strings.Join(tags.Keys(), ", ")
+	return audit.Do(ctx, db, who.Actor, project.Organization, "project.tag", project.ID, detail, func(ctx context.Context) error {
+		return tags.save(ctx, db, "project", project.ID)
+	})
 }
 
 func (p Parents) saveProjectExecution(ctx context.Context, who *auth.Subject, project *Project, e Execution) error {
 	db := p.Workspaces.DB
-	if err := p.holdOrganization(ctx, project.Organization); err != nil {
+	if err := auth.HoldOrganization(ctx, db, project.Organization); err != nil {
 		return err
 	}
 	if err := db.Exec(ctx, `DELETE FROM project_executions WHERE project_id = $1`, project.ID); err != nil {

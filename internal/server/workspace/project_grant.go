@@ -191,7 +191,7 @@ func (s ProjectGrants) Change(ctx context.Context, who *auth.Subject, projectID,
 		} else if err != nil {
 			return err
 		}
-		if err := db.Get(ctx, grant, `SELECT * FROM project_grants WHERE project_id = $1 AND team_id = $2`, projectID, teamID); err != nil && !fault.NotFound.Is(err) {
+		if err := db.Get(ctx, grant, `SELECT * FROM project_grants WHERE project_id = $1 AND team_id = $2`, projectID, teamID); fault.NotFound.Ignore(err) != nil {
 			return err
 		}
 		before := grant.ProjectAccess

@@ -55,6 +55,22 @@ func (t Tags) check() error {
 	return nil
 }
 
+// save replaces those of a "workspace" or a "project".
+func (t Tags) save(ctx context.Context, db *store.DB, owner, id string) error {
+	if err := t.check(); err != nil {
+		return err
+	}
+	if err := db.Exec(ctx, `DELETE FROM `+owner+`_tags WHERE `+owner+`_id = $1`, id); err != nil {
+		return err
+	}
+	for key, value := range t {
+		if err := db.Exec(ctx, `INSERT INTO `+owner+`_tags (`+owner+`_id, key, value) VALUES ($1, $2, $3)`, id, key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // LoadTags sets the Tags of some workspaces.
 func (s *Service) LoadTags(ctx context.Context, list ...*Workspace) error {
 	byID, ids := index(list)
@@ -85,16 +101,11 @@ func (s *Service) ChangeTags(ctx context.Context, who *auth.Subject, id string, 
 		}
 		tags = maps.Clone(w.Tags)
 		edit(tags)
-		if err := tags.check(); err != nil || maps.Equal(tags, w.Tags) {
-			return err
+		if maps.Equal(tags, w.Tags) {
+			return nil
 		}
-		if err := s.DB.Exec(ctx, `DELETE FROM workspace_tags WHERE workspace_id = $1`, id); err != nil {
+		if err := tags.save(ctx, s.DB, "workspace", id); err != nil {
 			return err
-		}
-		for key, value := range tags {
-			if err := s.DB.Insert(ctx, "workspace_tags", tagRow{id, key, value}); err != nil {
-				return err
-			}
 		}
 		return s.Audit(ctx, who, w, "workspace.tag", id, strings.Join(tags.Keys(), ", "))
 	})

@@ -47,6 +47,17 @@ func (k Kind) Is(err error) bool {
 	return ok && e.Kind == k
 }
 
+// Ignore drops a refusal of this kind, and returns any other error as it is.
+func (k Kind) Ignore(err error) error {
+	if k.Is(err) {
+		return nil
+	}
+	return err
+}
+
+// IsOutOfReach reports whether err says that something is missing, or that the caller may not have it.
+func IsOutOfReach(err error) bool { return NotFound.Is(err) || Forbidden.Is(err) }
+
 // Describe gives the status and the text with which to answer an error.
 func Describe(err error) (status int, message string) {
 	if e, ok := errors.AsType[*Error](err); ok {

@@ -71,6 +71,11 @@ func (db *DB) Hold(ctx context.Context, into any, query string, args ...any) err
 	return db.Get(ctx, into, query, args...)
 }
 
+// HoldServer is for the changes to the whole server that must take turns. It holds the one row that every database has.
+func (db *DB) HoldServer(ctx context.Context) error {
+	return db.Hold(ctx, new(int), `SELECT id FROM key_check`)
+}
+
 // Exec runs a statement.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) error {
 	_, err := db.Change(ctx, query, args...)

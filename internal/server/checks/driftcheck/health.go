@@ -111,7 +111,7 @@ func (s *Service) judge(ctx context.Context, w *workspace.Workspace, r *run.Run,
 		return err
 	}
 	prior, err := s.Result(ctx, auth.System, h.LastRunID)
-	if err != nil && !fault.NotFound.Is(err) {
+	if fault.NotFound.Ignore(err) != nil {
 		return err
 	}
 	before := *h

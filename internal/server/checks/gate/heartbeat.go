@@ -10,6 +10,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"loam/internal/base/sleep"
+	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 )
@@ -63,7 +64,7 @@ func (s *Service) Sweep(ctx context.Context, silence time.Duration) error {
 	since := store.Now().Add(-silence)
 	err := s.DB.Select(ctx, &lost, `SELECT stage_id, result_id FROM check_heartbeats WHERE heartbeat_at > 0 AND heartbeat_at < $1`, since)
 	for _, c := range lost {
-		err = errors.Join(err, unlessDeleted(s.hold(ctx, auth.System, c.StageID, func(ctx context.Context, h stageInRun) error {
+		err = errors.Join(err, fault.NotFound.Ignore(s.hold(ctx, auth.System, c.StageID, func(ctx context.Context, h stageInRun) error {
 			var losses int // There is no row if another server has come first.
 			if err := s.DB.Get(ctx, &losses, `UPDATE check_heartbeats SET losses = losses + 1, heartbeat_at = 0
 				WHERE stage_id = $1 AND result_id = $2 AND heartbeat_at > 0 AND heartbeat_at < $3 RETURNING losses`, c.StageID, c.ResultID, since); err != nil {

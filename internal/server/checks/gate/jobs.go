@@ -44,11 +44,11 @@ func (expireJob) Kind() string   { return "gate.expire" }
 func (s *Service) AddWorkers(workers *river.Workers) {
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[askJob]) error {
 		ask := func() error { return s.ask(ctx, job.Args, job.Attempt >= job.MaxAttempts) }
-		return unlessDeleted(s.withHeartbeat(ctx, check(job.Args), ask))
+		return fault.NotFound.Ignore(s.withHeartbeat(ctx, check(job.Args), ask))
 	}))
 	river.AddWorker(workers, &evaluator{service: s})
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[expireJob]) error {
-		return unlessDeleted(s.expire(ctx, job.Args.StageID))
+		return fault.NotFound.Ignore(s.expire(ctx, job.Args.StageID))
 	}))
 }
 
@@ -61,14 +61,7 @@ func (*evaluator) Timeout(*river.Job[evaluateJob]) time.Duration { return evalua
 
 func (e *evaluator) Work(ctx context.Context, job *river.Job[evaluateJob]) error {
 	evaluate := func() error { return e.service.evaluate(ctx, job.Args.StageID, job.Attempt >= job.MaxAttempts) }
-	return unlessDeleted(e.service.withHeartbeat(ctx, check{StageID: job.Args.StageID}, evaluate))
-}
-
-func unlessDeleted(err error) error {
-	if fault.NotFound.Is(err) {
-		return nil
-	}
-	return err
+	return fault.NotFound.Ignore(e.service.withHeartbeat(ctx, check{StageID: job.Args.StageID}, evaluate))
 }
 
 func (s *Service) enqueue(ctx context.Context, st *Stage) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 
 	"loam/internal/server/base/fault"
@@ -11,6 +12,7 @@ import (
 	"loam/internal/server/checks/policy"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/workspace"
 )
 
 // evaluate runs a stage's policies, outside any transaction. If that fails on the last attempt, so does the stage.
@@ -107,8 +109,8 @@ type workspaceInput struct {
 }
 
 type tagInput struct {
-	Key   string `db:"key" json:"key"`
-	Value string `db:"value" json:"value"`
+	Key   string `json:"key"`
+	Value string `json:"value"`
 }
 
 // input is the document that policies see.
@@ -125,16 +127,16 @@ func (s *Service) input(ctx context.Context, h stageInRun) ([]byte, error) {
 		Destroy: options.Destroy, Refresh: !options.SkipRefresh && !options.RefreshChanged, RefreshOnly: options.RefreshOnly && len(options.Invoke) == 0, Invoke: options.Invoke,
 		Replace: append([]string{}, options.Replace...), Targets: append([]string{}, options.Targets...), Excludes: append([]string{}, options.Excludes...),
 		Organization: named{Name: w.Organization}, Project: named{ID: w.ProjectID},
-		Workspace: workspaceInput{named{w.ID, w.Name}, w.CreatedAt, w.Description, w.ExecutionMode, w.AutoApply, w.WorkingDirectory, []string{}, []tagInput{}},
+		Workspace: workspaceInput{named{w.ID, w.Name}, w.CreatedAt, w.Description, w.ExecutionMode, w.AutoApply, w.WorkingDirectory, nil, []tagInput{}},
 	}
-	if err := errors.Join(
-		s.DB.Get(ctx, &about.Project.Name, `SELECT name FROM projects WHERE id = $1`, w.ProjectID),
-		s.DB.Select(ctx, &about.Workspace.TagBindings, `SELECT key, value FROM workspace_tags WHERE workspace_id = $1 ORDER BY key`, w.ID),
-	); err != nil {
+	tags, inherited, err := workspace.Parents{Workspaces: s.Runs.Workspaces}.TagsOf(ctx, w.ID, w.ProjectID)
+	if err := errors.Join(err, s.DB.Get(ctx, &about.Project.Name, `SELECT name FROM projects WHERE id = $1`, w.ProjectID)); err != nil {
 		return nil, err
 	}
-	for _, tag := range about.Workspace.TagBindings {
-		about.Workspace.Tags = append(about.Workspace.Tags, tag.Key)
+	maps.Copy(tags, inherited)
+	about.Workspace.Tags = tags.Keys()
+	for _, key := range about.Workspace.Tags {
+		about.Workspace.TagBindings = append(about.Workspace.TagBindings, tagInput{key, tags[key]})
 	}
 	return json.Marshal(struct {
 		Plan json.RawMessage `json:"plan"`

@@ -17,7 +17,7 @@ func (s *Service) maskFunc(ctx context.Context, r *run.Run) (hide func(string) s
 		return nil, err
 	}
 	plan, err := s.Runs.Artifact(ctx, auth.System, r.ID, run.JSONPlan)
-	if err != nil && !fault.NotFound.Is(err) { // There is none before the plan.
+	if fault.NotFound.Ignore(err) != nil { // There is none before the plan.
 		return nil, err
 	}
 	masker := sync.OnceValue(func() *secret.Masker { return variables.WithPlan(plan) }) // Most policies say nothing.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"loam/internal/server/base/audit"
-	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
+	"loam/internal/server/workspace"
 )
 
 // Set puts policies in force: everywhere, or in some workspaces and projects.
@@ -48,6 +48,10 @@ type Relation struct {
 	table      string
 }
 
+func (r Relation) links() workspace.LinkTable {
+	return workspace.LinkTable{Name: r.table, Owner: "set_id", Target: "member_id", Targets: r.Kind}
+}
+
 var ownPolicies = Relation{"policies", "policies", "policy_set_policies"}
 
 // Relations is every list that a set has. An exclusion wins over all else.
@@ -61,6 +65,18 @@ var Relations = []Relation{
 
 // Members holds the IDs in each list.
 type Members map[Relation][]string
+
+// Counts gives the length of each of the set's lists by its name. The policies of a repository count as its own.
+func (s *Set) Counts() map[string]int {
+	counts := map[string]int{}
+	for relation, ids := range s.Members {
+		counts[relation.Name] = len(ids)
+	}
+	if s.Source != nil {
+		counts[ownPolicies.Name] = len(s.Source.Contents.V.Policies)
+	}
+	return counts
+}
 
 // CreateSet makes a set.
 func (s *Service) CreateSet(ctx context.Context, who *auth.Subject, organization string, settings SetSettings, members Members) (*Set, error) {
@@ -77,7 +93,7 @@ func (s *Service) CreateSet(ctx context.Context, who *auth.Subject, organization
 			return err
 		}
 		for relation, ids := range members {
-			if err := s.add(ctx, set, relation, ids); err != nil {
+			if _, err := relation.links().Change(ctx, s.DB, organization, set.ID, workspace.Add, ids); err != nil {
 				return err
 			}
 		}
@@ -113,8 +129,8 @@ func (s *Service) readMembers(ctx context.Context, sets ...*Set) error {
 	for _, set := range sets {
 		set.Members = Members{}
 		for _, relation := range Relations {
-			var ids []string
-			if err := s.DB.Select(ctx, &ids, `SELECT member_id FROM `+relation.table+` WHERE set_id = $1 ORDER BY member_id`, set.ID); err != nil {
+			ids, err := relation.links().IDs(ctx, s.DB, set.ID)
+			if err != nil {
 				return err
 			}
 			set.Members[relation] = ids
@@ -156,56 +172,17 @@ func (s *Service) DeleteSet(ctx context.Context, who *auth.Subject, id string) e
 	})
 }
 
-// Add puts members in one of a set's lists.
-func (s *Service) Add(ctx context.Context, who *auth.Subject, id string, relation Relation, ids []string) error {
-	return s.changeSet(ctx, who, id, "add", func(ctx context.Context, set *Set) (string, error) {
-		if err := s.add(ctx, set, relation, ids); err != nil {
-			return "", err
+// ChangeMembers changes one of a set's lists.
+func (s *Service) ChangeMembers(ctx context.Context, who *auth.Subject, id string, relation Relation, change workspace.Change, ids []string) error {
+	return s.changeSet(ctx, who, id, string(change), func(ctx context.Context, set *Set) (string, error) {
+		if relation == ownPolicies && set.Source != nil && change != workspace.Remove {
+			return "", errBothSources
 		}
-		return s.membersChanged(ctx, set, relation)
-	})
-}
-
-// membersChanged says how one of a set's lists differs from when the set was read.
-func (s *Service) membersChanged(ctx context.Context, set *Set, relation Relation) (string, error) {
-	before := set.Members[relation]
-	if err := s.readMembers(ctx, set); err != nil {
-		return "", err
-	}
-	difference := audit.Difference(before, set.Members[relation])
-	if difference == "" {
-		return "", audit.ErrUnchanged
-	}
-	return relation.Name + " " + difference, nil
-}
-
-func (s *Service) add(ctx context.Context, set *Set, relation Relation, ids []string) error {
-	if relation == ownPolicies && set.Source != nil {
-		return errBothSources
-	}
-	for _, id := range ids {
-		err := s.DB.Get(ctx, &id, `SELECT id FROM `+relation.Kind+` WHERE id = $1 AND organization = $2`, id, set.Organization)
-		if fault.NotFound.Is(err) {
-			return fault.Invalid.Errorf("%q is none of the %s of the organization %s", id, relation.Kind, set.Organization)
-		} else if err != nil {
-			return err
+		difference, err := relation.links().Change(ctx, s.DB, set.Organization, id, change, ids)
+		if err == nil && difference == "" {
+			err = audit.ErrUnchanged
 		}
-		if err := s.DB.Exec(ctx, `INSERT INTO `+relation.table+` (set_id, member_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, set.ID, id); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Remove takes members out of one of a set's lists.
-func (s *Service) Remove(ctx context.Context, who *auth.Subject, id string, relation Relation, ids []string) error {
-	return s.changeSet(ctx, who, id, "remove", func(ctx context.Context, set *Set) (string, error) {
-		args := store.Args{id}
-		query := `DELETE FROM ` + relation.table + ` WHERE set_id = $1 AND member_id IN ` + args.List(ids)
-		if err := s.DB.Exec(ctx, query, args...); err != nil {
-			return "", err
-		}
-		return s.membersChanged(ctx, set, relation)
+		return relation.Name + " " + difference, err
 	})
 }
 

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"time"
-
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/workspace/agentpool"
@@ -175,13 +173,9 @@ func agentResource(agent agentpool.Listed) resource {
 }
 
 func (a *agentPoolHandlers) listAgents(c *call) error {
-	var since store.Time
-	if text := c.query(lastPingFilter); text != "" {
-		instant, err := time.Parse(time.RFC3339, text)
-		if err != nil {
-			return fault.Invalid.Errorf("%s must be a time such as 2030-01-31T12:00:00Z", lastPingFilter)
-		}
-		since = store.At(instant)
+	since, err := c.timeQuery(lastPingFilter)
+	if err != nil {
+		return err
 	}
 	page, err := a.Pools.Agents(c, c.who, c.param("pool"), since, c.page())
 	if err != nil {

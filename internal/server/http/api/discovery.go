@@ -64,6 +64,6 @@ func (a *monitoringHandlers) showEntitlements(c *call) error {
 	}
 	return c.show(resource{Type: "entitlement-sets", ID: org, Attributes: map[string]bool{
 		"operations": true, "agents": true, "state-storage": true, "teams": true, "audit-logging": true, "policy-enforcement": true, "run-tasks": true, "global-run-tasks": true,
-		"private-module-registry": true,
+		"private-module-registry": true, "vcs-integrations": true,
 	}})
 }

@@ -11,22 +11,12 @@ func (a *projectHandlers) grantRoutes() []Route {
 	return []Route{
 		tfe("GET team-workspaces", a.listGrants).filtering("filter[workspace][id]"),
 		tfe("POST team-workspaces", a.createGrant),
-		tfe("GET team-workspaces/{grant}", a.ofGrant(func(c *call, g *workspace.Grant) error { return c.show(grantResource(*g)) })),
-		tfe("PATCH team-workspaces/{grant}", a.ofGrant(a.updateGrant)),
-		tfe("DELETE team-workspaces/{grant}", a.ofGrant(func(c *call, g *workspace.Grant) error {
+		tfe("GET team-workspaces/{grant}", found("grant", a.Workspaces.Grant, func(c *call, g *workspace.Grant) error { return c.show(grantResource(*g)) })),
+		tfe("PATCH team-workspaces/{grant}", found("grant", a.Workspaces.Grant, a.updateGrant)),
+		tfe("DELETE team-workspaces/{grant}", found("grant", a.Workspaces.Grant, func(c *call, g *workspace.Grant) error {
 			_, err := a.Workspaces.SetGrant(c, c.who, g.WorkspaceID, g.TeamID, workspace.None)
 			return c.done(err)
 		})),
-	}
-}
-
-func (a *projectHandlers) ofGrant(handle func(*call, *workspace.Grant) error) func(*call) error {
-	return func(c *call) error {
-		grant, err := a.Workspaces.Grant(c, c.who, c.param("grant"))
-		if err != nil {
-			return err
-		}
-		return handle(c, grant)
 	}
 }
 

@@ -97,8 +97,10 @@ func (in *inclusion) follow(from resource, path string) error {
 func (in *inclusion) related(from resource, name string) ([]resource, error) {
 	if _, has := from.Relationships[name]; !has {
 		found, err := in.call.findRelation(from, name)
-		if err != nil {
-			return nil, ignoreHidden(err)
+		if fault.IsOutOfReach(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
 		}
 		from.Relationships[name] = found
 	}
@@ -112,20 +114,13 @@ func (in *inclusion) related(from resource, name string) ([]resource, error) {
 		if !ok {
 			var err error
 			r, err = in.call.load(target.Type, target.ID)
-			if ignoreHidden(err) != nil {
-				return nil, err
-			} else if err != nil {
+			if fault.IsOutOfReach(err) {
 				continue
+			} else if err != nil {
+				return nil, err
 			}
 		}
 		related = append(related, in.add(r))
 	}
 	return related, nil
-}
-
-func ignoreHidden(err error) error {
-	if fault.NotFound.Is(err) || fault.Forbidden.Is(err) {
-		return nil
-	}
-	return err
 }

@@ -3,19 +3,17 @@ package api
 import (
 	"bytes"
 	"cmp"
-	"context"
 
 	"github.com/go-json-experiment/json"
 
-	"loam/internal/server/identity/auth"
 	"loam/internal/server/workspace"
 )
 
 func (a *workspaceHandlers) lockRoutes() []Route {
 	return []Route{
 		tfe("POST workspaces/{workspace}/actions/lock", asStateWriter(a.lockWorkspace)),
-		tfe("POST workspaces/{workspace}/actions/unlock", asStateWriter(a.unlockWorkspace(a.States.Locks.Unlock))),
-		tfe("POST workspaces/{workspace}/actions/force-unlock", inWorkspace(workspace.Admin, a.unlockWorkspace(a.States.Locks.ForceUnlock))),
+		tfe("POST workspaces/{workspace}/actions/unlock", asStateWriter(a.unlockWorkspace)),
+		tfe("POST workspaces/{workspace}/actions/force-unlock", inWorkspace(workspace.Admin, a.forceUnlock)),
 	}
 }
 
@@ -54,12 +52,18 @@ func (a *workspaceHandlers) lockWorkspace(c *call, w *workspace.Workspace) error
 	return a.showWorkspace(c, w)
 }
 
-func (a *workspaceHandlers) unlockWorkspace(unlock func(context.Context, *auth.Subject, string) (*workspace.Workspace, error)) func(*call, *workspace.Workspace) error {
-	return func(c *call, w *workspace.Workspace) error {
-		w, err := unlock(c, c.who, w.ID)
-		if err != nil {
-			return err
-		}
-		return a.showWorkspace(c, w)
+func (a *workspaceHandlers) unlockWorkspace(c *call, w *workspace.Workspace) error {
+	w, err := a.States.Locks.Unlock(c, c.who, w.ID)
+	if err != nil {
+		return err
 	}
+	return a.showWorkspace(c, w)
+}
+
+func (a *workspaceHandlers) forceUnlock(c *call, w *workspace.Workspace) error {
+	w, err := a.States.Locks.ForceUnlock(c, c.who, w.ID, "")
+	if err != nil {
+		return err
+	}
+	return a.showWorkspace(c, w)
 }

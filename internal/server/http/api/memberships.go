@@ -82,7 +82,7 @@ func (a *teamHandlers) listMemberships(c *call) error {
 	if err != nil {
 		return err
 	}
-	seats, err := a.seatsOf(c, each(page.Items, func(m auth.Membership) string { return m.ID })...)
+	seats, err := a.Accounts.VisibleSeats(c, c.who, each(page.Items, func(m auth.Membership) string { return m.ID })...)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (a *teamHandlers) newLink(c *call) error {
 
 // answerInvitation includes the user unasked, as HCP Terraform does. No other answer has the link.
 func (a *teamHandlers) answerInvitation(c *call, m auth.Membership, secret string) error {
-	seats, err := a.seatsOf(c, m.ID)
+	seats, err := a.Accounts.VisibleSeats(c, c.who, m.ID)
 	if err != nil {
 		return err
 	}
@@ -131,18 +131,9 @@ func (a *teamHandlers) showMembership(c *call) error {
 	if err != nil {
 		return err
 	}
-	seats, err := a.seatsOf(c, m.ID)
+	seats, err := a.Accounts.VisibleSeats(c, c.who, m.ID)
 	if err != nil {
 		return err
 	}
 	return c.show(membershipResource(*m, seats))
-}
-
-// seatsOf lists the teams of some memberships that the caller may know of.
-func (a *teamHandlers) seatsOf(c *call, membershipIDs ...string) ([]auth.Seat, error) {
-	seats, err := a.Accounts.SeatsOfMembers(c, membershipIDs...)
-	if err != nil {
-		return nil, err
-	}
-	return auth.VisibleSeats(c, a.Accounts.DB, c.who, seats)
 }

@@ -77,9 +77,8 @@ func moduleResource(who *auth.Subject, m *registry.Module) resource {
 		"version-statuses": each(m.Versions, func(v *registry.Version) versionStatus { return versionStatus{v.Number, v.Status, v.Failure} }),
 		"permissions":      map[string]bool{"can-delete": manages, "can-resync": manages, "can-retry": manages},
 	}
-	if r := m.Repository.V; m.Linked() {
-		repo := vcsRepo{Identifier: r.Name, DisplayIdentifier: r.Name, TokenID: r.TokenID, HTTPURL: r.WebURL, ServiceProvider: r.ServiceProvider}
-		attributes["vcs-repo"], attributes["publishing-mechanism"] = moduleRepo{repo, true, m.Folder, m.TagPrefix}, "git_tag"
+	if m.Linked() {
+		attributes["vcs-repo"], attributes["publishing-mechanism"] = moduleRepo{*vcsRepoOf(m.Repository.V, ""), true, m.Folder, m.TagPrefix}, "git_tag"
 	}
 	return resource{Type: "registry-modules", ID: m.ID, Attributes: attributes, Relationships: relations{"organization": one("organizations", m.Organization)}}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 )
 
@@ -18,16 +17,8 @@ type PeopleAttributes struct {
 	LimitsTokens *bool   `json:"max-ttl-enabled"`
 }
 
-func ownersOf(ctx context.Context, accounts *auth.Service, organization string) (auth.Team, error) {
-	found, err := accounts.Teams(ctx, auth.System, organization, store.NameFilter{Names: []string{auth.Owners}}, store.Page{})
-	if err != nil || len(found.Items) == 0 {
-		return auth.Team{}, cmp.Or(err, store.ErrNotFound)
-	}
-	return found.Items[0], nil
-}
-
 func peopleAttributesOf(c *call, organization string) (PeopleAttributes, error) {
-	owners, ownersErr := ownersOf(c, c.api.Accounts, organization)
+	owners, ownersErr := auth.OwnersOf(c, c.api.DB, organization)
 	limits, limitsErr := auth.TokenLimits{Accounts: c.api.Accounts}.List(c, c.who, organization)
 	return PeopleAttributes{&owners.SSOGroup, new(len(limits) > 0)}, cmp.Or(ownersErr, limitsErr)
 }
@@ -35,7 +26,7 @@ func peopleAttributesOf(c *call, organization string) (PeopleAttributes, error) 
 // store changes those that a request has given.
 func (p PeopleAttributes) store(ctx context.Context, accounts *auth.Service, who *auth.Subject, organization string) error {
 	if p.OwnersGroup != nil {
-		owners, err := ownersOf(ctx, accounts, organization)
+		owners, err := auth.OwnersOf(ctx, accounts.DB, organization)
 		if err != nil {
 			return err
 		}

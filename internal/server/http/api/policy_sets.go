@@ -9,8 +9,8 @@ import (
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
-	"loam/internal/server/identity/auth"
 	"loam/internal/server/vcs/policysource"
+	"loam/internal/server/workspace"
 )
 
 var policySetRelationships = each(policy.Relations, func(r policy.Relation) string { return r.Name })
@@ -29,8 +29,8 @@ func (a *policyHandlers) policySetRoutes() []Route {
 	for _, relation := range policy.Relations {
 		path := "policy-sets/{polset}/relationships/" + relation.Name
 		routes = append(routes,
-			tfe("POST "+path, found("polset", a.Policies.GetSet, changeSetMembers(relation, a.Policies.Add))),
-			tfe("DELETE "+path, found("polset", a.Policies.GetSet, changeSetMembers(relation, a.Policies.Remove))),
+			tfe("POST "+path, found("polset", a.Policies.GetSet, a.changeSetMembers(relation, workspace.Add))),
+			tfe("DELETE "+path, found("polset", a.Policies.GetSet, a.changeSetMembers(relation, workspace.Remove))),
 		)
 	}
 	return routes
@@ -38,12 +38,9 @@ func (a *policyHandlers) policySetRoutes() []Route {
 
 func policySetResource(set *policy.Set) resource {
 	related := relations{"organization": one("organizations", set.Organization)}
-	count := map[string]int{}
+	count := set.Counts()
 	for relation, ids := range set.Members {
-		related[relation.Name], count[relation.Name] = many(relation.Kind, ids...), len(ids)
-	}
-	if set.Source != nil {
-		count["policies"] = len(set.Source.Contents.V.Policies)
+		related[relation.Name] = many(relation.Kind, ids...)
 	}
 	return resource{
 		Type: "policy-sets", ID: set.ID, Relationships: related,
@@ -123,12 +120,12 @@ func (a *policyHandlers) updatePolicySet(c *call, set *policy.Set) error {
 	return showPolicySet(c, set)
 }
 
-func changeSetMembers(relation policy.Relation, change func(context.Context, *auth.Subject, string, policy.Relation, []string) error) func(*call, *policy.Set) error {
+func (a *policyHandlers) changeSetMembers(relation policy.Relation, change workspace.Change) func(*call, *policy.Set) error {
 	return func(c *call, set *policy.Set) error {
 		members, err := c.readAll(maxDocument)
 		if err != nil {
 			return err
 		}
-		return c.done(change(c, c.who, set.ID, relation, idsOf(members)))
+		return c.done(a.Policies.ChangeMembers(c, c.who, set.ID, relation, change, idsOf(members)))
 	}
 }

@@ -24,9 +24,8 @@ func policySourceAttributesOf(set *policy.Set) policySourceAttributes {
 	if s == nil {
 		return policySourceAttributes{}
 	}
-	r := s.Repository.V
 	return policySourceAttributes{
-		Repo: &vcsRepo{Identifier: r.Name, DisplayIdentifier: r.Name, Branch: s.Branch, TokenID: r.TokenID, HTTPURL: r.WebURL, ServiceProvider: r.ServiceProvider},
+		Repo: vcsRepoOf(s.Repository.V, s.Branch),
 		Path: s.Path, Versioned: true, Commit: s.Commit, Trouble: cmp.Or(s.Unusable(), s.Outdated()), Errors: s.Contents.V.Errors,
 	}
 }

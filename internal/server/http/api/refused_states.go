@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/statestore"
 	"loam/internal/server/workspace"
@@ -19,8 +18,7 @@ func refusedStateRoutes(refused *statestore.Refused) []Route {
 			if err != nil {
 				return err
 			}
-			all := store.Paged[*statestore.Version]{Page: store.Page{Number: 1, Size: store.LargestPage}, Items: kept, Total: len(kept)}
-			return showPage(c, all, func(v *statestore.Version) resource { return stateVersionResource(c, v, "") })
+			return showWhole(c, each(kept, func(v *statestore.Version) resource { return stateVersionResource(c, v, "") }))
 		})),
 		tfe("POST state-versions/{version}/actions/adopt", decide(refused.Adopt)),
 		tfe("POST state-versions/{version}/actions/discard", decide(refused.Discard)),

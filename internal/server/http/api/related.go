@@ -33,7 +33,10 @@ func (c *call) load(kind, id string) (resource, error) {
 		if err == nil {
 			err = a.Workspaces.LoadTags(c, w)
 		}
-		return resourceOf(w, err, workspaceResource)
+		if err != nil {
+			return resource{}, err
+		}
+		return workspaceResource(c, w)
 	case "state-versions":
 		v, _, err := a.States.Versions.Get(c, c.who, id)
 		if err != nil {

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"net/http"
+
 	"loam/internal/server/base/fault"
 	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/sshkey"
@@ -90,5 +92,5 @@ func (a *sshKeyHandlers) assignSSHKey(c *call, w *workspace.Workspace) error {
 	if w, err = a.SSHKeys.Assign(c, c.who, w.ID, given.ID); err != nil {
 		return err
 	}
-	return c.show(workspaceResource(w))
+	return answerWorkspace(c, http.StatusOK, w)
 }

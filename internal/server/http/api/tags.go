@@ -131,17 +131,12 @@ func bindingResources(kind, ownerID string, tags workspace.Tags) []resource {
 }
 
 func effectiveBindingsOf(c *call, workspaceID, projectID string) ([]resource, error) {
-	w := &workspace.Workspace{ID: workspaceID}
-	fromProject, err := c.parents().ProjectTags(c, projectID)
-	if err := cmp.Or(err, c.api.Workspaces.LoadTags(c, w)); err != nil {
-		return nil, err
-	}
-	removeTags(fromProject, w.Tags)
-	inherited := bindingResources(effectiveBindings, w.ID, fromProject)
+	own, fromProject, err := c.parents().TagsOf(c, workspaceID, projectID)
+	inherited := bindingResources(effectiveBindings, workspaceID, fromProject)
 	for i := range inherited {
 		inherited[i].Links = map[string]string{"inherited-from": tfeBase + "projects/" + projectID}
 	}
-	return append(bindingResources(effectiveBindings, w.ID, withValues(w.Tags)), inherited...), nil
+	return append(bindingResources(effectiveBindings, workspaceID, withValues(own)), inherited...), err
 }
 
 func listEffectiveBindings(c *call, w *workspace.Workspace) error {

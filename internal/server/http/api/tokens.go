@@ -125,7 +125,7 @@ func (a *tokenHandlers) revokeSoleToken(ctx context.Context, who *auth.Subject, 
 
 func (a *tokenHandlers) replaceSoleToken(ctx context.Context, who *auth.Subject, teamID, description string, expiry store.Time) (token *auth.Token, secret string, err error) {
 	err = a.DB.Tx(ctx, func(ctx context.Context) error {
-		if err := a.revokeSoleToken(ctx, who, teamID); err != nil && !fault.NotFound.Is(err) {
+		if err := a.revokeSoleToken(ctx, who, teamID); fault.NotFound.Ignore(err) != nil {
 			return err
 		}
 		token, secret, err = a.Accounts.CreateToken(ctx, who, teamID, description, expiry)

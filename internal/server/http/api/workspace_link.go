@@ -24,10 +24,14 @@ type vcsRepo struct {
 	Submodules        bool   `json:"ingress-submodules"`
 }
 
+func vcsRepoOf(r workspace.RepositoryLabel, branch string) *vcsRepo {
+	return &vcsRepo{Identifier: r.Name, DisplayIdentifier: r.Name, Branch: branch, TokenID: r.TokenID, HTTPURL: r.WebURL, ServiceProvider: r.ServiceProvider}
+}
+
 func linkAttributesOf(w *workspace.Workspace) linkAttributes[*vcsRepo] {
 	attributes := linkAttributes[*vcsRepo]{Triggers: w.Triggers.V}
-	if r := w.Repository.V; w.Linked() {
-		attributes.Repo = &vcsRepo{r.Name, r.Name, w.Branch, r.TokenID, r.WebURL, r.ServiceProvider, false}
+	if w.Linked() {
+		attributes.Repo = vcsRepoOf(w.Repository.V, w.Branch)
 	}
 	return attributes
 }

@@ -45,5 +45,5 @@ func (a *workspaceHandlers) showWorkspaces(c *call, organization string, filter 
 	if err != nil {
 		return err
 	}
-	return showPage(c, page, workspaceResource)
+	return showLoadedPage(c, page, workspaceResource)
 }

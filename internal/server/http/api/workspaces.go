@@ -3,10 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"loam/internal/server/base/audit"
 	"loam/internal/server/base/store"
 	"loam/internal/server/statestore"
 	"loam/internal/server/vcs/connection"
@@ -58,7 +58,8 @@ type workspaceOverwrites struct {
 	Pool *bool `json:"agent-pool"`
 }
 
-func workspaceResource(w *workspace.Workspace) resource {
+func workspaceResource(c *call, w *workspace.Workspace) (resource, error) {
+	mayForce, err := c.parents().MayForceDeletion(c, c.who, w)
 	var tagNames []string
 	if w.Tags != nil {
 		tagNames = w.Tags.Keys()
@@ -86,7 +87,7 @@ func workspaceResource(w *workspace.Workspace) resource {
 		}{
 			w.Settings, linkAttributesOf(w), workspaceOverwrites{&own, &own}, w.FirstRun == workspace.FirstRunOnLinking, w.Source,
 			tagNames, w.HasRuns(), w.StateOnlyByRuns(), w.Locked(), w.LockInfo, w.ResourceCount, w.CreatedAt, w.UpdatedAt,
-			map[string]bool{"is-destroyable": w.AllowDestroyPlan}, workspacePermissions(w),
+			map[string]bool{"is-destroyable": w.AllowDestroyPlan}, workspacePermissions(w, mayForce),
 		},
 		Relationships: relations{
 			"organization":          one("organizations", w.Organization),
@@ -97,23 +98,23 @@ func workspaceResource(w *workspace.Workspace) resource {
 			"agent-pool":            one("agent-pools", w.AgentPoolID),
 			"locked-by":             holderRelation(w.Lock),
 		},
-	}
+	}, err
 }
 
 func holderRelation(lock workspace.Lock) relation {
 	if lock.HolderKind() == "user" {
-		return actorRelation(audit.Actor{ID: lock.HolderID, Name: lock.HolderName})
+		return actorRelation(lock.Holder())
 	}
 	return one(lock.HolderKind()+"s", lock.HolderID)
 }
 
-func workspacePermissions(w *workspace.Workspace) map[string]bool {
+func workspacePermissions(w *workspace.Workspace, mayForceDeletion bool) map[string]bool {
 	read, plan, write, admin := w.Allows(workspace.Read), w.Allows(workspace.Plan), w.Allows(workspace.Write), w.Allows(workspace.Admin)
 	return map[string]bool{
 		"can-read-settings": read, "can-read-state-versions": read, "can-read-variable": read,
 		"can-queue-run": plan, "can-queue-apply": w.Allows(workspace.Approve), "can-queue-destroy": write,
 		"can-lock": write, "can-unlock": write, "can-update-variable": write || admin,
-		"can-update": admin, "can-destroy": admin, "can-force-delete": admin, "can-force-unlock": write && admin, "can-manage-run-tasks": admin,
+		"can-update": admin, "can-destroy": admin, "can-force-delete": mayForceDeletion, "can-force-unlock": write && admin, "can-manage-run-tasks": admin,
 	}
 }
 
@@ -121,7 +122,10 @@ func (a *workspaceHandlers) showWorkspace(c *call, w *workspace.Workspace) error
 	if err := a.Workspaces.LoadTags(c, w); err != nil {
 		return err
 	}
-	r := workspaceResource(w)
+	r, err := workspaceResource(c, w)
+	if err != nil {
+		return err
+	}
 	if w.Level >= workspace.Read && !c.fromCommandLine() { // A command line reads this often, and has no use for them.
 		variables, err := c.api.Variables.List(c, c.who, w.ID)
 		if err != nil {
@@ -134,6 +138,15 @@ func (a *workspaceHandlers) showWorkspace(c *call, w *workspace.Workspace) error
 		}
 	}
 	return c.show(r)
+}
+
+// answerWorkspace is for one that has just been changed.
+func answerWorkspace(c *call, status int, w *workspace.Workspace) error {
+	r, err := workspaceResource(c, w)
+	if err != nil {
+		return err
+	}
+	return c.sendDocument(status, document{Data: r}, r)
 }
 
 // fromCommandLine tells OpenTofu and Terraform from the API's other clients.
@@ -211,7 +224,7 @@ func (a *workspaceHandlers) createWorkspace(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.created(workspaceResource(w))
+	return answerWorkspace(c, http.StatusCreated, w)
 }
 
 func (a *workspaceHandlers) updateWorkspace(c *call, was *workspace.Workspace) error {
@@ -221,7 +234,7 @@ func (a *workspaceHandlers) updateWorkspace(c *call, was *workspace.Workspace) e
 	if err != nil {
 		return err
 	}
-	return c.show(workspaceResource(w))
+	return answerWorkspace(c, http.StatusOK, w)
 }
 
 func (a *workspaceHandlers) deleteWorkspace(force bool) func(*call, *workspace.Workspace) error {

@@ -72,10 +72,8 @@ func (s *agentPoolPages) showPool(v *visit) error {
 
 func (s *agentPoolPages) savePool(v *visit) error {
 	named := func(field string) (targets []agentpool.Target) {
-		for line := range strings.Lines(v.field(field)) {
-			if name := strings.TrimSpace(line); name != "" {
-				targets = append(targets, agentpool.Target{Name: name})
-			}
+		for _, name := range v.lines(field) {
+			targets = append(targets, agentpool.Target{Name: name})
 		}
 		return targets
 	}

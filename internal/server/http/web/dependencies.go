@@ -72,12 +72,7 @@ func showDependencies(v *visit) error {
 		links = around(links, focus)
 	}
 	all := dependentsOf(links)
-	names := slices.Sorted(maps.Keys(all))
-	rows := store.Paged[*dependent]{Page: v.page(), Total: len(names)}
-	rows.Number = min(max(rows.Number, 1), rows.Pages())
-	for _, name := range names[(rows.Number-1)*rows.Size : min(rows.Number*rows.Size, len(names))] {
-		rows.Items = append(rows.Items, all[name])
-	}
+	rows := store.PageOf(slices.SortedFunc(maps.Values(all), func(a, b *dependent) int { return strings.Compare(a.Name, b.Name) }), v.page())
 	return v.show("dependencies", "Dependencies", struct {
 		listing[*dependent]
 		Tabs       []tab

@@ -75,5 +75,6 @@ func TestManyWorkspacesThatAreAlikeShareABox(t *testing.T) {
 	if a := w.admin.get(dependencies).says("30 dependents", "app-00 and 29 more like it", "Page 1 of 2"); strings.Count(a.body, "<rect") != 2 {
 		t.Errorf("the picture has %d boxes", strings.Count(a.body, "<rect"))
 	}
-	w.admin.get(dependencies+"?page=9").says("app-29 shop Runs after it", "Page 2 of 2")
+	w.admin.get(dependencies + "?page=9").leadsTo(dependencies + "?page=2")
+	w.admin.get(dependencies+"?page=2").says("app-29 shop Runs after it", "Page 2 of 2")
 }

@@ -79,7 +79,7 @@ func (s *memberPages) showMembers(v *visit) error {
 	for _, m := range members.Items {
 		ids = append(ids, m.ID)
 	}
-	seats, seatsErr := accounts.SeatsOfMembers(v, ids...)
+	seats, seatsErr := accounts.VisibleSeats(v, v.who, ids...)
 	teams, teamsErr := accounts.Teams(v, v.who, v.org, store.NameFilter{}, store.Page{Size: store.LargestPage})
 	if err := cmp.Or(seatsErr, teamsErr); err != nil {
 		return err

@@ -35,6 +35,14 @@ func TestAnInvitationsLinkMakesAnAccountOnce(t *testing.T) {
 	w.admin.get("/app/default/audit").says("invitation.accept", "invitation.create").lacks(link[len(auth.InvitationPath):])
 }
 
+func TestThePageOfMembersNamesNoSecretTeamToOutsiders(t *testing.T) {
+	w := newWorld(t)
+	team := must(w.Accounts.CreateTeam(t.Context(), auth.System, org, "takeover", auth.Access{Secret: true}))(t)
+	w.Member(t, "ann", team.ID)
+	w.admin.get(members).says("takeover")
+	w.member(workspace.None).get(members).says("ann").lacks("takeover").lacks(team.ID)
+}
+
 func TestAProjectsPageGivesATeamItsWorkspaces(t *testing.T) {
 	w := newWorld(t)
 	project := must(w.Workspaces.CreateProject(t.Context(), auth.System, org, "bank", ""))(t)

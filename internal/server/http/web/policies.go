@@ -6,6 +6,7 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
 	"loam/internal/server/vcs/policysource"
+	"loam/internal/server/workspace"
 )
 
 type policyPages struct {
@@ -42,7 +43,7 @@ func (s *policyPages) policyRoutes() []Route {
 		})),
 		page("POST /policy-sets/{polset}/{relation}/add", s.inList(s.addMember)),
 		page("POST /policy-sets/{polset}/{relation}/remove", s.inList(func(v *visit, set *policy.Set, relation policy.Relation) error {
-			return v.back(s.Policies.Remove(v, v.who, set.ID, relation, []string{v.field("member")}), "It is removed from the list.")
+			return v.back(s.Policies.ChangeMembers(v, v.who, set.ID, relation, workspace.Remove, []string{v.field("member")}), "It is removed from the list.")
 		})),
 	}
 }
@@ -106,32 +107,15 @@ func (s *policyPages) inList(handle func(*visit, *policy.Set, policy.Relation) e
 	})
 }
 
-// policySetRow is a set, with the length of each of its lists by name.
-type policySetRow struct {
-	*policy.Set
-	Counts map[string]int
-}
-
 func (s *policyPages) showSets(v *visit) error {
 	found, err := s.Policies.ListSets(v, v.who, v.org, v.query("q"), v.page())
 	if err != nil {
 		return err
 	}
-	rows := make([]policySetRow, len(found.Items))
-	for i, set := range found.Items {
-		rows[i] = policySetRow{set, map[string]int{}}
-		for relation, ids := range set.Members {
-			rows[i].Counts[relation.Name] = len(ids)
-		}
-		if set.Source != nil {
-			rows[i].Counts["policies"] = len(set.Source.Contents.V.Policies)
-		}
-	}
 	return v.show("policy_sets", "Policy sets", struct {
 		listing[*policy.Set]
-		Rows []policySetRow
 		Tabs []tab
-	}{list(v, found), rows, policyTabs(v)})
+	}{list(v, found), policyTabs(v)})
 }
 
 func (s *policyPages) createSet(v *visit) error {
@@ -202,5 +186,5 @@ func (s *policyPages) addMember(v *visit, set *policy.Set, relation policy.Relat
 	if i := slices.IndexFunc(candidates, func(c policy.Candidate) bool { return c.Name == id }); i >= 0 {
 		id = candidates[i].ID
 	}
-	return v.back(s.Policies.Add(v, v.who, set.ID, relation, []string{id}), "It is added to the list.")
+	return v.back(s.Policies.ChangeMembers(v, v.who, set.ID, relation, workspace.Add, []string{id}), "It is added to the list.")
 }

@@ -3,7 +3,6 @@ package web
 import (
 	"strconv"
 
-	"loam/internal/server/identity/auth"
 	"loam/internal/server/vcs/account"
 	"loam/internal/server/vcs/flow"
 )
@@ -16,7 +15,7 @@ func (s *requestPages) requestRoutes() []Route {
 		page("POST /requests/{request}/allow", func(v *visit) error {
 			return v.back(s.Flow.Allow(v, v.who, v.param("request"), v.field("commit")), "You have allowed this commit to be planned.")
 		}),
-		page("GET "+flow.AccountsPath("{org}"), s.showForgeAccounts),
+		page("GET "+flow.AccountsPath("{org}"), inOrganization(s.showForgeAccounts)),
 		page("POST /forge-accounts/{connection}", func(v *visit) error {
 			return v.back(failure(s.Flow.Accounts.Claim(v, v.who, v.param("connection"), v.trimmed("account"))), "Now post the comment below from that account.")
 		}),
@@ -36,11 +35,6 @@ func (s *requestPages) showRequest(v *visit) error {
 }
 
 func (s *requestPages) showForgeAccounts(v *visit) error {
-	org, err := v.site.Accounts.Organization(v, v.who, v.param("org"), auth.Belong)
-	if err != nil {
-		return err
-	}
-	v.org = org.Name
 	ties, err := s.Flow.Accounts.List(v, v.who, v.org)
 	if err != nil {
 		return err

@@ -185,7 +185,7 @@ func (s *runPages) showRun(v *visit, p *runPage) (err error) {
 	}
 	if fault.Invalid.Is(err) {
 		p.Unreadable = err.Error()
-	} else if err != nil && !fault.NotFound.Is(err) { // A plan that fails may leave nothing but its log.
+	} else if fault.NotFound.Ignore(err) != nil { // A plan that fails may leave nothing but its log.
 		return err
 	}
 	if p.Plan != nil && v.wantsModule() {

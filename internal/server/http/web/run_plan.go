@@ -39,10 +39,7 @@ func readPlan(v *visit, runID string, wanted func(position int) bool) (*plan.Pla
 // optionalArtifact is an artifact that a plan can do without.
 func optionalArtifact(v *visit, runID string, name run.ArtifactName) ([]byte, error) {
 	data, err := v.site.Runs.Artifact(v, v.who, runID, name)
-	if fault.NotFound.Is(err) {
-		return nil, nil
-	}
-	return data, err
+	return data, fault.NotFound.Ignore(err)
 }
 
 func (s *runPages) viewPlan(v *visit, r *run.Run) (*planView, error) {

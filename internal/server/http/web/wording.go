@@ -23,7 +23,6 @@ func stamp(t store.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // ago says roughly how far an instant is from now, in either direction.
 func ago(t store.Time) string {
-	const day = 24 * time.Hour
 	distance := time.Since(t.UTC())
 	var span string
 	switch size := distance.Abs().Round(time.Minute); {

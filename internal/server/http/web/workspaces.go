@@ -38,7 +38,7 @@ func (s *workspacePages) workspaceRoutes() []Route {
 			return v.done(failure(s.States.Locks.Unlock(v, v.who, w.ID)), w.Path(), "You have unlocked the workspace.")
 		})),
 		page(form+"force-unlock", inWorkspace(func(v *visit, w *workspace.Workspace) error {
-			return v.done(failure(s.States.Locks.ForceUnlockBecause(v, v.who, w.ID, v.field("reason"))), w.Path(), "You have broken the lock.")
+			return v.done(failure(s.States.Locks.ForceUnlock(v, v.who, w.ID, v.field("reason"))), w.Path(), "You have broken the lock.")
 		})),
 		page(form+"settle", inWorkspace(func(v *visit, w *workspace.Workspace) error {
 			return v.back(s.States.Journals.Settle(v, v.who, w.ID), "The workspace is no longer in doubt.")

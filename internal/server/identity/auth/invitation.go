@@ -197,7 +197,7 @@ func (s Invitations) AcceptByEmail(ctx context.Context, user *User) error {
 		return err
 	}
 	for _, invitation := range invitations {
-		if err := s.accept(ctx, user, invitation); err != nil && !fault.NotFound.Is(err) {
+		if err := s.accept(ctx, user, invitation); fault.NotFound.Ignore(err) != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 	"regexp"
+	"strings"
+	"unicode"
 
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
@@ -18,19 +20,27 @@ func CheckName(what, name string) error {
 	return nil
 }
 
+// CheckLine accepts a short text that can stand in a list or a log.
+func CheckLine(what, text string) error {
+	if text == "" || len(text) > 255 || strings.ContainsFunc(text, unicode.IsControl) {
+		return fault.Invalid.Errorf("%s is one line of 1 to 255 bytes", what)
+	}
+	return nil
+}
+
 // ClaimName refuses a new name if another row of the table has it in the organization, in any case. An object that is
 // renamed gives its ID. Call it in the transaction that stores the name: no unique index can do this, since a database
 // may hold such names from earlier releases, so those who claim a name take turns on the organization's row.
 func ClaimName(ctx context.Context, db *store.DB, table, organization, id, name string) error {
-	if err := db.Hold(ctx, new(string), `SELECT name FROM organizations WHERE name = $1`, organization); err != nil {
+	if err := HoldOrganization(ctx, db, organization); err != nil {
 		return err
 	}
 	return needUnused(ctx, db, `SELECT name FROM `+table+` WHERE LOWER(name) = LOWER($1) AND organization = $2 AND id <> $3`, name, organization, id)
 }
 
-// claimServerName is ClaimName for a name that is unique on the whole server. Its turns are taken on the one row that every database has.
+// claimServerName is ClaimName for a name that is unique on the whole server.
 func (s *Service) claimServerName(ctx context.Context, table, column, name string) error {
-	if err := s.DB.Hold(ctx, new(int), `SELECT id FROM key_check`); err != nil {
+	if err := s.DB.HoldServer(ctx); err != nil {
 		return err
 	}
 	return needUnused(ctx, s.DB, `SELECT `+column+` FROM `+table+` WHERE LOWER(`+column+`) = LOWER($1)`, name)

@@ -84,3 +84,8 @@ func (s *Service) DeleteOrganization(ctx context.Context, who *Subject, name str
 	}
 	return err
 }
+
+// HoldOrganization is for the changes within an organization that must take turns. It lasts until the transaction ends.
+func HoldOrganization(ctx context.Context, db *store.DB, name string) error {
+	return db.Hold(ctx, new(string), `SELECT name FROM organizations WHERE name = $1`, name)
+}

@@ -21,8 +21,7 @@ func (p Power) deniedToOrganizations() bool {
 }
 
 func describeOrganization(ctx context.Context, db *store.DB, who *Subject) error {
-	var owners Team
-	err := db.Get(ctx, &owners, `SELECT * FROM teams WHERE organization = $1 AND name = $2`, strings.TrimPrefix(who.ID, organizationPrefix), Owners)
+	owners, err := OwnersOf(ctx, db, strings.TrimPrefix(who.ID, organizationPrefix))
 	who.Name, who.Teams = owners.Organization, []Team{owners}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"loam/internal/server/base/fault"
+	"loam/internal/server/base/store"
 )
 
 // keepingOwners runs a change that takes a user out of teams, and fails if it leaves one of the user's organizations
@@ -32,4 +33,10 @@ func (s *Service) keepingOwners(ctx context.Context, userID string, change func(
 		}
 	}
 	return nil
+}
+
+// OwnersOf returns an organization's team of owners.
+func OwnersOf(ctx context.Context, db *store.DB, organization string) (owners Team, err error) {
+	err = db.Get(ctx, &owners, `SELECT * FROM teams WHERE organization = $1 AND name = $2`, organization, Owners)
+	return owners, err
 }

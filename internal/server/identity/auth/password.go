@@ -38,7 +38,7 @@ func hashPassword(password string) (string, error) {
 
 // SetPassword is an administrator's reset of another user's password.
 func (s *Service) SetPassword(ctx context.Context, who *Subject, userID, password string) error {
-	user, err := s.otherUser(ctx, who, userID)
+	user, err := s.OtherUser(ctx, who, userID)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Service) StorePassword(ctx context.Context, by audit.Actor, user *User,
 // CheckPassword returns the user who has that name and password.
 func (s *Service) CheckPassword(ctx context.Context, username, password string) (*User, error) {
 	user, err := s.UserNamed(ctx, username)
-	if err != nil && !fault.NotFound.Is(err) {
+	if fault.NotFound.Ignore(err) != nil {
 		return nil, err
 	}
 	hash := decoy()

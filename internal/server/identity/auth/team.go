@@ -47,14 +47,10 @@ type Access struct {
 func (t *Team) Version() store.Version { return store.VersionOf(t.Name, t.Access) }
 
 func (t *Team) auditText() string {
-	return fmt.Sprintf("%s, reads workspaces: %t, manages them: %t, manages policies: %t, overrides them: %t, manages connections: %t, manages agent pools: %t, manages modules: %t",
-		t.Name, t.ReadWorkspaces, t.ManageWorkspaces, t.ManagePolicies, t.OverridePolicies, t.ManageConnections, t.ManageAgentPools, t.ManageModules)
-}
-
-// auditDetail is all that the audit log says of a team.
-func (t *Team) auditDetail() string {
-	return fmt.Sprintf("%s, manages projects: %t, sees them all: %t, manages run tasks: %t, is secret: %t, members manage its tokens: %t",
-		t.auditText(), t.ManageProjects, !t.OwnProjectsOnly, t.ManageTasks, t.Secret, t.MemberTokens)
+	return fmt.Sprintf("%s, reads workspaces: %t, manages them: %t, manages policies: %t, overrides them: %t, manages connections: %t, manages agent pools: %t, "+
+		"manages modules: %t, manages projects: %t, sees them all: %t, manages run tasks: %t, is secret: %t, members manage its tokens: %t",
+		t.Name, t.ReadWorkspaces, t.ManageWorkspaces, t.ManagePolicies, t.OverridePolicies, t.ManageConnections, t.ManageAgentPools,
+		t.ManageModules, t.ManageProjects, !t.OwnProjectsOnly, t.ManageTasks, t.Secret, t.MemberTokens)
 }
 
 // A name has no comma, which parts those of a search.
@@ -79,7 +75,7 @@ func (s *Service) CreateTeam(ctx context.Context, who *Subject, organization, na
 		return nil, err
 	}
 	team := &Team{ID: store.NewID("team"), Organization: organization, Name: name, Access: access}
-	return team, audit.Do(ctx, s.DB, who.Actor, organization, "team.create", team.ID, team.auditDetail(), func(ctx context.Context) error {
+	return team, audit.Do(ctx, s.DB, who.Actor, organization, "team.create", team.ID, team.auditText(), func(ctx context.Context) error {
 		if err := ClaimName(ctx, s.DB, "teams", organization, team.ID, name); err != nil {
 			return err
 		}
@@ -130,7 +126,7 @@ func (s *Service) UpdateTeam(ctx context.Context, who *Subject, id string, edit 
 		if err := s.DB.Update(ctx, "teams", id, team); err != nil {
 			return err
 		}
-		return audit.Record(ctx, s.DB, who.Actor, team.Organization, "team.update", id, team.auditDetail())
+		return audit.Record(ctx, s.DB, who.Actor, team.Organization, "team.update", id, team.auditText())
 	})
 }
 

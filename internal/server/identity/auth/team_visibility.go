@@ -20,15 +20,16 @@ func visibleTeams(who *Subject, organization string, args *store.Args) string {
 	return `(NOT secret OR id IN ` + args.List(who.TeamIDs()) + `)`
 }
 
-// VisibleSeats leaves out those in teams that the subject may not know of. All must be in one organization.
-func VisibleSeats(ctx context.Context, db *store.DB, who *Subject, seats []Seat) ([]Seat, error) {
+// VisibleSeats lists the teams of some memberships in one organization, without those that the subject may not know of.
+func (s *Service) VisibleSeats(ctx context.Context, who *Subject, membershipIDs ...string) ([]Seat, error) {
+	seats, err := s.SeatsOfMembers(ctx, membershipIDs...)
 	if len(seats) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	var hidden []string
 	args := store.Args{seats[0].Organization}
 	query := `SELECT id FROM teams WHERE organization = $1 AND NOT ` + visibleTeams(who, seats[0].Organization, &args)
-	err := db.Select(ctx, &hidden, query, args...)
+	err = s.DB.Select(ctx, &hidden, query, args...)
 	return slices.DeleteFunc(seats, func(seat Seat) bool { return slices.Contains(hidden, seat.TeamID) }), err
 }
 

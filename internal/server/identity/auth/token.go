@@ -25,7 +25,7 @@ type Token struct {
 	Applies     bool       `db:"applies"`
 	CreatedAt   store.Time `db:"created_at"`
 	ExpiresAt   store.Time `db:"expires_at"`
-	// LastCharacters is the end of the secret, by which a person can tell which token they hold. It is empty for some.
+	// LastCharacters is empty for some.
 	LastCharacters string `db:"last_characters"`
 	// LastUsedAt may be behind by lastUseInterval.
 	LastUsedAt store.Time `db:"last_used_at"`
@@ -53,12 +53,19 @@ func HashSecret(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// LastCharacters is what is kept of a secret, so that a person can tell which one they hold.
+func LastCharacters(secret string) string {
+	characters := []rune(secret)
+	if len(characters) < shortestShown {
+		return ""
+	}
+	return string(characters[len(characters)-shownCharacters:])
+}
+
 // Issue stores a token under a secret, and fills in its ID and time.
 func (s *Service) Issue(ctx context.Context, token *Token, secret string) error {
 	token.ID, token.Hash, token.CreatedAt = store.NewID("at"), HashSecret(secret), store.Now()
-	if characters := []rune(secret); len(characters) >= shortestShown {
-		token.LastCharacters = string(characters[len(characters)-shownCharacters:])
-	}
+	token.LastCharacters = LastCharacters(secret)
 	return s.DB.Insert(ctx, "tokens", token)
 }
 

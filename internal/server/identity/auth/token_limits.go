@@ -88,7 +88,7 @@ func (l TokenLimits) Set(ctx context.Context, who *Subject, organization string,
 // inTurn keeps a token from being made under a limit that is just being lowered.
 func (l TokenLimits) inTurn(ctx context.Context, work func(context.Context) error) error {
 	return l.Accounts.DB.Tx(ctx, func(ctx context.Context) error {
-		if err := l.Accounts.DB.Hold(ctx, new(int), `SELECT id FROM key_check`); err != nil {
+		if err := l.Accounts.DB.HoldServer(ctx); err != nil {
 			return err
 		}
 		return work(ctx)

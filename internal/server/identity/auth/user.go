@@ -94,8 +94,8 @@ func userMatches(args *store.Args, search string) string {
 	return args.Like("username || ' ' || email", "*"+search+"*")
 }
 
-// otherUser is the account that an administrator changes. It is never their own, so that one always remains.
-func (s *Service) otherUser(ctx context.Context, who *Subject, id string) (*User, error) {
+// OtherUser is the account that an administrator changes. It is never their own, so that one always remains.
+func (s *Service) OtherUser(ctx context.Context, who *Subject, id string) (*User, error) {
 	if err := who.NeedAdmin("change its users"); err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (s *Service) otherUser(ctx context.Context, who *Subject, id string) (*User
 
 // SetAdmin makes a user an administrator of the server, or ends that.
 func (s *Service) SetAdmin(ctx context.Context, who *Subject, id string, admin bool) (*User, error) {
-	user, err := s.otherUser(ctx, who, id)
+	user, err := s.OtherUser(ctx, who, id)
 	if err != nil || user.Admin == admin {
 		return user, err
 	}
@@ -130,7 +130,7 @@ func (s *Service) SetEmail(ctx context.Context, id, email string) error {
 
 // DeleteUser removes an account with its tokens and memberships.
 func (s *Service) DeleteUser(ctx context.Context, who *Subject, id string) error {
-	user, err := s.otherUser(ctx, who, id)
+	user, err := s.OtherUser(ctx, who, id)
 	if err != nil {
 		return err
 	}

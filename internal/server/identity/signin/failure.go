@@ -8,6 +8,7 @@ import (
 	"loam/internal/server/base/audit"
 	"loam/internal/server/base/clientip"
 	"loam/internal/server/base/store"
+	"loam/internal/server/identity/auth"
 )
 
 // recordFailure puts a failed sign-in in the audit log, and returns the refusal.
@@ -21,7 +22,7 @@ func (s *Service) recordUnthrottledFailure(ctx context.Context, detail string, r
 	if err := s.DB.Exec(ctx, `DELETE FROM password_attempts WHERE expires_at < $1`, store.Now()); err != nil {
 		return err
 	}
-	_, err := s.count(ctx, digest("failures "+clientip.Network(ctx)), suspiciousAttempts)
+	_, err := s.count(ctx, auth.HashSecret("failures "+clientip.Network(ctx)), suspiciousAttempts)
 	if errors.Is(err, errThrottled) {
 		return refusal
 	} else if err != nil {

@@ -85,7 +85,7 @@ func (s *Service) Consent(ctx context.Context, who *auth.Subject, l *Login) (str
 		return "", err
 	}
 	code := rand.Text()
-	row := loginCode{Hash: digest(code), UserID: who.ID, Challenge: l.challenge, RedirectURI: l.redirect, ExpiresAt: store.Now().Add(codeLife)}
+	row := loginCode{Hash: auth.HashSecret(code), UserID: who.ID, Challenge: l.challenge, RedirectURI: l.redirect, ExpiresAt: store.Now().Add(codeLife)}
 	return l.answer("code", code), s.DB.Insert(ctx, "login_codes", row)
 }
 
@@ -94,7 +94,7 @@ func (s *Service) Redeem(ctx context.Context, code, verifier, redirect string) (
 	err = s.DB.Tx(ctx, func(ctx context.Context) (err error) {
 		var row loginCode
 		err = s.DB.Hold(ctx, &row, `SELECT * FROM login_codes WHERE hash = $1 AND challenge = $2 AND redirect_uri = $3 AND expires_at > $4`,
-			digest(code), oauth2.S256ChallengeFromVerifier(verifier), redirect, store.Now())
+			auth.HashSecret(code), oauth2.S256ChallengeFromVerifier(verifier), redirect, store.Now())
 		switch {
 		case err != nil:
 		case row.TokenID != "":

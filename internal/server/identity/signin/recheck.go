@@ -211,12 +211,7 @@ func (r Rechecks) endAccess(ctx context.Context, kept *refreshToken) error {
 // Detach makes a user of the identity provider an ordinary one, for whom the provider need not speak.
 func (r Rechecks) Detach(ctx context.Context, who *auth.Subject, userID string) error {
 	s := r.Sessions
-	if err := who.NeedAdmin("change its users"); err != nil {
-		return err
-	} else if who.ID == userID {
-		return fault.Conflict.Errorf("only another administrator can do this to your account")
-	}
-	user, err := s.user(ctx, userID)
+	user, err := s.Accounts.OtherUser(ctx, who, userID)
 	if err != nil {
 		return err
 	}

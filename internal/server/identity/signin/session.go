@@ -5,8 +5,6 @@ package signin
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"log/slog"
 	"time"
 
@@ -58,11 +56,6 @@ const (
 
 var errNoSession = fault.Anonymous.Errorf("sign in first")
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
-
 func (s *Service) user(ctx context.Context, id string) (*auth.User, error) {
 	return s.Accounts.User(ctx, auth.System, id)
 }
@@ -74,7 +67,7 @@ func (s *Service) begin(ctx context.Context, user *auth.User, tokenID string, ho
 		if err := s.DB.Exec(ctx, `DELETE FROM sessions WHERE expires_at < $1`, store.Now()); err != nil {
 			return err
 		}
-		row := sessionRow{digest(secret), user.ID, digest(user.PasswordHash), tokenID, how != byOIDC && how != byToken, store.Now().Add(SessionLife)}
+		row := sessionRow{auth.HashSecret(secret), user.ID, auth.HashSecret(user.PasswordHash), tokenID, how != byOIDC && how != byToken, store.Now().Add(SessionLife)}
 		if err := s.DB.Insert(ctx, "sessions", row); err != nil {
 			return err
 		}
@@ -90,9 +83,9 @@ func (s *Service) Subject(ctx context.Context, secret string) (*auth.Subject, er
 	}
 	err := s.DB.Get(ctx, &found, `SELECT s.*, u.password_hash FROM sessions s JOIN users u ON u.id = s.user_id
 		WHERE s.hash = $1 AND s.expires_at > $2
-		AND (s.token_id = '' OR EXISTS (SELECT 1 FROM tokens t WHERE t.id = s.token_id AND t.expires_at > $2))`, digest(secret), store.Now())
+		AND (s.token_id = '' OR EXISTS (SELECT 1 FROM tokens t WHERE t.id = s.token_id AND t.expires_at > $2))`, auth.HashSecret(secret), store.Now())
 	switch {
-	case fault.NotFound.Is(err), err == nil && found.Fingerprint != digest(found.PasswordHash), found.ByPassword && s.Accounts.NoPasswords:
+	case fault.NotFound.Is(err), err == nil && found.Fingerprint != auth.HashSecret(found.PasswordHash), found.ByPassword && s.Accounts.NoPasswords:
 		return nil, errNoSession
 	case err != nil:
 		return nil, err
@@ -107,7 +100,7 @@ func (s *Service) Subject(ctx context.Context, secret string) (*auth.Subject, er
 
 // End signs out.
 func (s *Service) End(ctx context.Context, secret string) error {
-	return s.DB.Exec(ctx, `DELETE FROM sessions WHERE hash = $1`, digest(secret))
+	return s.DB.Exec(ctx, `DELETE FROM sessions WHERE hash = $1`, auth.HashSecret(secret))
 }
 
 // ByFirstToken begins a session for an administrator who has a token, and neither single sign-on nor a password that they could use.

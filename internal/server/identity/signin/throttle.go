@@ -8,6 +8,7 @@ import (
 	"loam/internal/server/base/clientip"
 	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
+	"loam/internal/server/identity/auth"
 )
 
 // AttemptWindow is the time over which wrong passwords are counted.
@@ -35,10 +36,10 @@ type attempt struct {
 // counters returns the key that counts this caller alone, and those that it shares with others.
 func (a attempt) counters(ctx context.Context) (own string, shared []string) {
 	if a.device != "" {
-		return digest("device " + a.device + " " + a.account), nil
+		return auth.HashSecret("device " + a.device + " " + a.account), nil
 	}
 	network := clientip.Network(ctx)
-	return digest("caller " + network + " " + a.account), []string{digest("address " + network), digest("name " + a.account)}
+	return auth.HashSecret("caller " + network + " " + a.account), []string{auth.HashSecret("address " + network), auth.HashSecret("name " + a.account)}
 }
 
 // throttled runs the check of a password, unless too many have failed. An attempt is counted before

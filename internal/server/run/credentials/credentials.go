@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
@@ -63,7 +62,7 @@ func (s *Service) For(ctx context.Context, r *run.Run, phase run.Phase, env map[
 	}
 	made.Subject = about.subject()
 	detail := fmt.Sprintf("%s, for %s, with the key %s", made.Subject, strings.Join(made.For, ", "), signer.KeyID)
-	return made, s.Workspaces.Audit(ctx, &auth.Subject{Actor: audit.Actor{ID: r.ID, Name: r.ID}}, w, "run.credentials", r.ID, detail)
+	return made, s.Workspaces.Audit(ctx, &auth.Subject{Actor: run.ActorOf(r.ID)}, w, "run.credentials", r.ID, detail)
 }
 
 func (s *Service) claimsOf(ctx context.Context, w *workspace.Workspace, runID string, phase run.Phase) (claims, error) {

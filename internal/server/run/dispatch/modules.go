@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/crypto/ssh/agent"
 
-	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
@@ -68,7 +67,7 @@ func (s *Session) EndInstall(ctx context.Context, job run.Job, installed run.Ins
 		return learned, err
 	}
 	err = s.service.DB.Tx(ctx, func(ctx context.Context) error {
-		if learned.Hosts, err = s.service.SSHKeys.Learn(ctx, audit.Actor{ID: job.RunID, Name: job.RunID}, c.SSHKeyID, installed.NewHosts); err != nil {
+		if learned.Hosts, err = s.service.SSHKeys.Learn(ctx, run.ActorOf(job.RunID), c.SSHKeyID, installed.NewHosts); err != nil {
 			return err
 		}
 		return s.service.DB.Exec(ctx, `UPDATE run_claims SET installing = FALSE WHERE run_id = $1 AND phase = $2`, job.RunID, job.Phase)

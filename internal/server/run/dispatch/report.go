@@ -16,7 +16,7 @@ import (
 // Heartbeat records that the worker of a phase is alive.
 func (s *Session) Heartbeat(ctx context.Context, job run.Job) error {
 	if _, _, err := s.running(ctx, job); err != nil {
-		return ignoreEnded(err)
+		return fault.Gone.Ignore(err)
 	}
 	return s.service.Runs.Jobs.Heartbeat(ctx, job.RunID)
 }
@@ -34,7 +34,7 @@ func (s *Session) Order(ctx context.Context, job run.Job) (run.Order, error) {
 func (s *Session) AppendLog(ctx context.Context, job run.Job, batch int, lines []byte) error {
 	_, r, err := s.running(ctx, job)
 	if err != nil {
-		return s.orUnavailable(ctx, ignoreEnded(err))
+		return s.orUnavailable(ctx, fault.Gone.Ignore(err))
 	}
 	masker, err := s.service.Masks.For(ctx, r.WorkspaceID)
 	if err != nil {
@@ -56,14 +56,14 @@ func (s *Session) AppendLog(ctx context.Context, job run.Job, batch int, lines [
 func (s *Session) MaxArtifact(ctx context.Context, job run.Job) (int64, error) {
 	_, r, err := s.running(ctx, job)
 	if err != nil {
-		return 0, ignoreEnded(err)
+		return 0, fault.Gone.Ignore(err)
 	}
 	return s.service.maxArtifact(ctx, r)
 }
 
 // Finish ends a phase. It does nothing if that has already ended.
 func (s *Session) Finish(ctx context.Context, job run.Job, outcome run.Outcome) error {
-	return s.orUnavailable(ctx, ignoreEnded(s.finish(ctx, job, outcome)))
+	return s.orUnavailable(ctx, fault.Gone.Ignore(s.finish(ctx, job, outcome)))
 }
 
 func (s *Session) finish(ctx context.Context, job run.Job, outcome run.Outcome) error {
@@ -82,13 +82,6 @@ func (s *Session) finish(ctx context.Context, job run.Job, outcome run.Outcome) 
 		return err
 	}
 	return s.service.Runs.Jobs.Finish(ctx, job, outcome.Masked(masker))
-}
-
-func ignoreEnded(err error) error {
-	if fault.Gone.Is(err) {
-		return nil
-	}
-	return err
 }
 
 // orUnavailable tells a worker to wait if a call has failed because the database takes no writes, as when its disk is full.

@@ -93,10 +93,10 @@ func (s *Service) load(ctx context.Context, now store.Time) (keys Keys, err erro
 	return keys, err
 }
 
-// change is a transaction in which no other server changes the keys. They take turns on the one row that every database has.
+// change is a transaction in which no other server changes the keys.
 func (s *Service) change(ctx context.Context, now store.Time, work func(context.Context, Keys) error) error {
 	return s.DB.Tx(ctx, func(ctx context.Context) error {
-		if err := s.DB.Hold(ctx, new(int), `SELECT id FROM key_check`); err != nil {
+		if err := s.DB.HoldServer(ctx); err != nil {
 			return err
 		}
 		keys, err := s.load(ctx, now)

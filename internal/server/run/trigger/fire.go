@@ -25,10 +25,7 @@ func (s *Service) AddWorkers(workers *river.Workers) {
 		err := s.Workspaces.Hold(ctx, auth.System, job.Args.WorkspaceID, workspace.Plan, func(ctx context.Context, w *workspace.Workspace) error {
 			return s.fire(ctx, w, job.Args.TriggerID)
 		})
-		if fault.NotFound.Is(err) { // It has been deleted, or an earlier job has made the run.
-			return nil
-		}
-		return err
+		return fault.NotFound.Ignore(err) // It may have been deleted, or an earlier job may have made the run.
 	}))
 }
 

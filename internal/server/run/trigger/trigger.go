@@ -65,7 +65,7 @@ func (s *Service) check(ctx context.Context, w, source *workspace.Workspace) err
 		return fault.Invalid.Errorf("both workspaces of a run trigger need the execution mode %s", workspace.ModesWithRuns)
 	}
 	// Two triggers that are made at once could close a cycle that neither sees, so they take turns.
-	if err := s.DB.Hold(ctx, new(string), `SELECT name FROM organizations WHERE name = $1`, w.Organization); err != nil {
+	if err := auth.HoldOrganization(ctx, s.DB, w.Organization); err != nil {
 		return err
 	}
 	var cycle bool

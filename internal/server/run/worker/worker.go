@@ -88,8 +88,5 @@ func (w *Worker) work(stopping context.Context, assignment *run.Assignment) erro
 		}
 		return w.Dispatcher.Finish(ctx, p.Job, outcome)
 	})
-	if fault.NotFound.Is(err) { // The workspace has been deleted.
-		return nil
-	}
-	return err
+	return fault.NotFound.Ignore(err) // The workspace may have been deleted.
 }

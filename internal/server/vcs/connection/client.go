@@ -31,6 +31,16 @@ func (s *Service) Client(ctx context.Context, r *Repository) (forge.Client, erro
 	return s.clientOf(&c)
 }
 
+// Reach is Repository and Client in one.
+func (s *Service) Reach(ctx context.Context, repositoryID string) (*Repository, forge.Client, error) {
+	r, err := s.Repository(ctx, repositoryID)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := s.Client(ctx, r)
+	return r, client, err
+}
+
 func (s *Service) clientOf(c *Connection) (forge.Client, error) {
 	found, _ := s.clients.Load(c.ID)
 	if cached, ok := found.(cachedClient); ok && bytes.Equal(cached.sealedCredential, c.SealedCredential) {

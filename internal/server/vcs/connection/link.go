@@ -172,8 +172,8 @@ func (s *Service) relink(ctx context.Context, who *auth.Subject, w *workspace.Wo
 	return s.Watcher.LinkChanged(ctx, w, before)
 }
 
-func (s *Service) link(ctx context.Context, who *auth.Subject, w *workspace.Workspace, change Relinking) (err error) {
-	if w.RepositoryID, w.Repository.V, err = s.Use(ctx, change); err != nil {
+func (s *Service) link(ctx context.Context, who *auth.Subject, w *workspace.Workspace, change Relinking) error {
+	if err := s.Use(ctx, change, &w.RepositoryID, &w.Repository.V); err != nil {
 		return err
 	}
 	if err := w.CheckLink(); err != nil {

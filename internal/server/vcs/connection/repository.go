@@ -66,6 +66,20 @@ func (s *Service) RepositoriesOf(ctx context.Context, c *Connection) (list []*Re
 	return list, err
 }
 
+// Use sets id and label to the repository that a change chooses, unless it chooses no other.
+// The caller's transaction must then refer to it from a table that inUse knows.
+func (s *Service) Use(ctx context.Context, change Relinking, id *string, label *workspace.RepositoryLabel) error {
+	c := change.connection
+	if c == nil {
+		return nil
+	}
+	r, err := s.use(ctx, c.ID, change.repository)
+	if err == nil {
+		*id, *label = r.ID, workspace.RepositoryLabel{Name: r.Name, WebURL: r.WebURL, TokenID: c.TokenID, ServiceProvider: c.ServiceProvider}
+	}
+	return err
+}
+
 // use finds or makes the Repository that the caller's transaction is about to refer to.
 func (s *Service) use(ctx context.Context, connectionID string, found forge.Repository) (*Repository, error) {
 	c, err := s.hold(ctx, connectionID)

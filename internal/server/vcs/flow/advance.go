@@ -10,6 +10,7 @@ import (
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/vcs/comment"
+	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 )
 
@@ -25,7 +26,7 @@ func (s *advancer) advance(ctx context.Context, repositoryID string) error {
 	if err := s.DB.Select(ctx, &open, `SELECT * FROM changesets WHERE repository_id = $1 AND NOT published AND ended_at = 0 ORDER BY created_at`, repositoryID); err != nil {
 		return err
 	}
-	err := forEach(open, func(c *changeset) error { return s.advanceChangeset(ctx, c) })
+	err := forge.ForEach(open, func(c *changeset) error { return s.advanceChangeset(ctx, c) })
 	return errors.Join(err, s.giveHeadsInTrouble(ctx, repositoryID))
 }
 
@@ -38,7 +39,7 @@ func (s *advancer) advanceChangeset(ctx context.Context, c *changeset) error {
 	for _, v := range views {
 		siblings[v.WorkspaceID] = v
 	}
-	err = forEach(views, func(v *stepView) error {
+	err = forge.ForEach(views, func(v *stepView) error {
 		switch {
 		case v.State == started && v.Purpose == review && v.run.PlanWasLost() && !v.Retried:
 			return s.retry(ctx, c, v)

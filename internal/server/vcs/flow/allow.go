@@ -25,7 +25,7 @@ func (s *Service) Allow(ctx context.Context, who *auth.Subject, requestID, hash 
 			return fault.Forbidden.Errorf("only a user with the plan right on a workspace of the repository may allow a commit")
 		}
 		c, err := s.changeset(ctx, r.ReviewID)
-		if ignoreNotFound(err) != nil {
+		if fault.NotFound.Ignore(err) != nil {
 			return err
 		} else if r.State != forge.Open || !c.Untrusted || c.Hash != hash {
 			return fault.Conflict.Errorf("that commit is not the head of a request that waits to be allowed")
@@ -50,7 +50,7 @@ func (s *Service) ToAllow(ctx context.Context, who *auth.Subject) (pages []*Page
 	}
 	for _, id := range ids {
 		p, err := s.Page(ctx, who, id)
-		if ignoreNotFound(err) != nil {
+		if fault.NotFound.Ignore(err) != nil {
 			return nil, err
 		} else if err == nil && p.AwaitsAllowance && p.MayAllow {
 			pages = append(pages, p)
@@ -73,7 +73,7 @@ func (s *Service) requestFor(ctx context.Context, who *auth.Subject, id string) 
 	for _, each := range linked {
 		if w, err := s.Workspaces.Get(ctx, who, each.ID, workspace.Read); err == nil {
 			levels[w.ID] = w.Level
-		} else if !isRefusal(err) {
+		} else if !fault.IsOutOfReach(err) {
 			return nil, nil, nil, err
 		}
 	}
@@ -83,8 +83,6 @@ func (s *Service) requestFor(ctx context.Context, who *auth.Subject, id string) 
 	repository, err := s.Connections.Repository(ctx, r.RepositoryID)
 	return r, repository, levels, err
 }
-
-func isRefusal(err error) bool { return fault.NotFound.Is(err) || fault.Forbidden.Is(err) }
 
 func mayAllow(who *auth.Subject, levels map[string]workspace.Level) bool {
 	for _, level := range levels {
@@ -114,7 +112,7 @@ func (s *Service) isAllowed(ctx context.Context, c *changeset, workspaceID strin
 		if err == nil {
 			_, err = s.Workspaces.Get(ctx, who, workspaceID, workspace.Plan)
 		}
-		if !isRefusal(err) {
+		if !fault.IsOutOfReach(err) {
 			return err == nil, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/base/outbound"
 	"loam/internal/server/base/store"
 	"loam/internal/server/run"
@@ -21,7 +22,7 @@ func authorsOfHead(head forge.Commit) []string {
 func (s *remote) namesOf(ctx context.Context, author forge.User) ([]string, error) {
 	user, err := s.Accounts.UserOf(ctx, s.repository.ConnectionID, author.ID)
 	if err != nil {
-		return []string{author.Name}, ignoreNotFound(err)
+		return []string{author.Name}, fault.NotFound.Ignore(err)
 	}
 	return []string{author.Name, user.ID}, nil
 }
@@ -34,7 +35,7 @@ func (s *remote) addAuthor(ctx context.Context, c *changeset, author forge.User)
 
 // noteAuthors records those of a changeset's step in a workspace. They stay with the step if it passes to a later merge.
 func noteAuthors(ctx context.Context, db *store.DB, changesetID, workspaceID string, authors []string) error {
-	return forEach(authors, func(author string) error {
+	return forge.ForEach(authors, func(author string) error {
 		return db.Exec(ctx, `INSERT INTO step_authors (step_id, author) SELECT id, CAST($1 AS TEXT) FROM changeset_steps
 			WHERE changeset_id = $2 AND workspace_id = $3 ON CONFLICT DO NOTHING`, author, changesetID, workspaceID)
 	})
@@ -68,7 +69,7 @@ func (s *syncer) addLateAuthor(ctx context.Context, b *branch, changesetID strin
 	if err := s.DB.Exec(ctx, `UPDATE vcs_branches SET authors = $1 WHERE repository_id = $2 AND name = $3 AND head = $4`, b.Authors, b.RepositoryID, b.Name, r.MergeCommit); err != nil {
 		return err
 	}
-	return forEach(views, func(v *stepView) error {
+	return forge.ForEach(views, func(v *stepView) error {
 		var runID string // The step may have started meanwhile.
 		err := errors.Join(noteAuthors(ctx, s.DB, changesetID, v.WorkspaceID, names), s.DB.Get(ctx, &runID, `SELECT run_id FROM changeset_steps WHERE id = $1`, v.ID))
 		if err != nil || runID == "" {

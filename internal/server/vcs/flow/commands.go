@@ -164,7 +164,7 @@ func (s *syncer) allowByComment(r *Request, who *auth.Subject, cmd command) effe
 		err := s.Allow(ctx, who, r.ID, cmd.args[0])
 		if fault.Conflict.Is(err) {
 			err = refuse("it must give the whole hash of the request's head, while that waits to be allowed.")
-		} else if fault.Forbidden.Is(err) || fault.NotFound.Is(err) {
+		} else if fault.IsOutOfReach(err) {
 			err = refuse("that needs the plan right on a workspace of this repository.")
 		}
 		return comment.Say("%s has allowed this commit to be planned.", cmd.Author.Name), err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/vcs/comment"
 	"loam/internal/server/vcs/forge"
@@ -55,7 +56,7 @@ func (s *syncer) seenReview(ctx context.Context, stale *Request, cmd command) (*
 	}
 	c, err := s.changeset(ctx, r.ReviewID)
 	switch {
-	case ignoreNotFound(err) != nil:
+	case fault.NotFound.Ignore(err) != nil:
 		return nil, err
 	case c.EndedAt != 0 && r.ShownReviewID != c.ID: // The comment may have been edited a moment ago.
 		return nil, errTooEarly
@@ -87,7 +88,7 @@ func (s *syncer) earlyTargets(ctx context.Context, reviewed *changeset, who *aut
 			return nil, refuse("%s follows %s, which is applied only after the merge.", v.workspace.Name, later[v.WorkspaceID])
 		default:
 			entries = append(entries, scope.Entry{WorkspaceID: v.WorkspaceID, Touched: true, Follows: ancestors(views, v)})
-			if _, err := s.Workspaces.Get(ctx, who, v.WorkspaceID, workspace.Write); isRefusal(err) {
+			if _, err := s.Workspaces.Get(ctx, who, v.WorkspaceID, workspace.Write); fault.IsOutOfReach(err) {
 				return nil, refuse("that needs the write right on %s.", v.workspace.Name)
 			} else if err != nil {
 				return nil, err

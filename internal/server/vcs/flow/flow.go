@@ -118,7 +118,7 @@ func (s *Service) RunChanged(ctx context.Context, w *workspace.Workspace, r *run
 		WHERE st.workspace_id = $1 AND st.purpose IN ($2, $3) AND st.state = $4 AND c.repository_id <> $5`, w.ID, merge, earlyApply, started, w.RepositoryID); err != nil {
 		return err
 	}
-	return forEach(append(former, w.RepositoryID), func(id string) error { return s.Queue.Ask(ctx, advanceJob, id) })
+	return forge.ForEach(append(former, w.RepositoryID), func(id string) error { return s.Queue.Ask(ctx, advanceJob, id) })
 }
 
 // Prune drops the files of commits that nothing is going to need.

@@ -7,7 +7,7 @@ import (
 	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
-	"loam/internal/server/vcs/queue"
+	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 )
 
@@ -20,8 +20,8 @@ func (s *Service) awaitingRuns(ctx context.Context, repositoryID string) (ids []
 
 // giveHeads gives runs the heads of their branches. If there was trouble in reading those, it takes the last that it has read.
 func (s *Service) giveHeads(ctx context.Context, runIDs []string, trouble error) error {
-	return forEach(runIDs, func(id string) error {
-		return ignoreNotFound(s.Runs.Hold(ctx, auth.System, id, workspace.Read, func(ctx context.Context, w *workspace.Workspace, r *run.Run) error {
+	return forge.ForEach(runIDs, func(id string) error {
+		return fault.NotFound.Ignore(s.Runs.Hold(ctx, auth.System, id, workspace.Read, func(ctx context.Context, w *workspace.Workspace, r *run.Run) error {
 			if r.Over() || !r.AwaitsCommit {
 				return nil
 			}
@@ -39,7 +39,7 @@ func (s *Service) giveHead(ctx context.Context, w *workspace.Workspace, r *run.R
 	err := s.DB.Get(ctx, &b, `SELECT * FROM vcs_branches WHERE repository_id = $1 AND (name = $2 OR $2 = '' AND is_default)`, w.RepositoryID, w.Branch)
 	switch {
 	case fault.NotFound.Is(err) && trouble != nil:
-		return fault.Invalid.Errorf("%s", queue.Describe(trouble))
+		return fault.Invalid.Errorf("%s", forge.Describe(trouble))
 	case err != nil:
 		return err
 	case b.Failure != "":

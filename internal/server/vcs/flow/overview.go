@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/vcs/comment"
 	"loam/internal/server/vcs/forge"
@@ -127,7 +128,7 @@ func (s *Service) Page(ctx context.Context, who *auth.Subject, id string) (*Page
 		return nil, err
 	}
 	o, err := s.overview(ctx, r)
-	if ignoreNotFound(err) != nil { // It has no review for a moment, before it is planned again.
+	if fault.NotFound.Ignore(err) != nil { // It has no review for a moment, before it is planned again.
 		return nil, err
 	}
 	unreadable := func(v *stepView) bool { return levels[v.WorkspaceID] == 0 }
@@ -143,5 +144,5 @@ func (s *Service) Page(ctx context.Context, who *auth.Subject, id string) (*Page
 func (s *Service) Waiting(ctx context.Context, workspaceID string) (string, error) {
 	var st step
 	err := s.DB.Get(ctx, &st, `SELECT * FROM changeset_steps WHERE workspace_id = $1 AND purpose = $2 AND state = $3 AND touched`, workspaceID, merge, waiting)
-	return st.Note.V.String(), ignoreNotFound(err)
+	return st.Note.V.String(), fault.NotFound.Ignore(err)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/vcs/comment"
 	"loam/internal/server/vcs/forge"
@@ -32,11 +33,11 @@ func (s *Service) publish(ctx context.Context, repositoryID string) error {
 	if err != nil {
 		return err
 	}
-	commentErr := forEach(requests, func(r *Request) error { return to.publishComment(ctx, r) })
+	commentErr := forge.ForEach(requests, func(r *Request) error { return to.publishComment(ctx, r) })
 	if isOutage(commentErr) {
 		return commentErr
 	}
-	return errors.Join(commentErr, forEach(changesets, func(c *changeset) error { return to.publishStatuses(ctx, c) }))
+	return errors.Join(commentErr, forge.ForEach(changesets, func(c *changeset) error { return to.publishStatuses(ctx, c) }))
 }
 
 // ignoreHopeless drops the errors that trying again cannot mend, as for a commit or a request that is gone.
@@ -54,7 +55,7 @@ func (s *remote) publishComment(ctx context.Context, r *Request) error {
 	if err == nil {
 		err = s.ignoreHopeless(s.writeComment(ctx, o), r.ClosedAt)
 	}
-	if err = ignoreNotFound(err); err != nil { // Its changesets may be published meanwhile, and it must not be forgotten.
+	if err = fault.NotFound.Ignore(err); err != nil { // Its changesets may be published meanwhile, and it must not be forgotten.
 		return errors.Join(err, s.DB.Exec(ctx, `UPDATE pull_requests SET revision = revision + 1 WHERE id = $1`, r.ID))
 	}
 	return s.DB.Exec(ctx, `UPDATE pull_requests SET shown_revision = $1 WHERE id = $2`, r.Revision, r.ID)

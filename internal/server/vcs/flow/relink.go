@@ -22,14 +22,14 @@ func (s *Service) LinkChanged(ctx context.Context, w *workspace.Workspace, befor
 	if err := s.DB.Exec(ctx, `UPDATE changeset_steps SET state = $1, note = '{}' WHERE workspace_id = $2 AND state = $3`, skipped, w.ID, waiting); err != nil {
 		return err
 	}
-	if err := forEach([]string{before.RepositoryID, w.RepositoryID}, func(id string) error { return s.Queue.Ask(ctx, syncJob, id) }); err != nil {
+	if err := forge.ForEach([]string{before.RepositoryID, w.RepositoryID}, func(id string) error { return s.Queue.Ask(ctx, syncJob, id) }); err != nil {
 		return err
 	}
 	var open []*run.Run // The one that has the lock goes last, so that no other takes it.
 	if err := s.DB.Select(ctx, &open, `SELECT * FROM runs WHERE workspace_id = $1 AND ended_at = 0 ORDER BY id = $2`, w.ID, w.HolderID); err != nil {
 		return err
 	}
-	err := forEach(open, func(r *run.Run) error {
+	err := forge.ForEach(open, func(r *run.Run) error {
 		if !r.AwaitsCommit && (r.Inherits || r.Origin.V.Commit == "") {
 			return nil
 		}

@@ -72,7 +72,7 @@ func (s *advancer) makeReport(ctx context.Context, v *stepView) (report, error) 
 	if v.Purpose == review && v.run.PlanStatus == run.PhaseFinished {
 		redacted, planErr := s.Runs.Artifact(ctx, auth.System, v.RunID, run.RedactedPlan)
 		why, whyErr := s.Runs.Artifact(ctx, auth.System, v.RunID, run.Why)
-		if err := cmp.Or(ignoreNotFound(planErr), ignoreNotFound(whyErr)); err != nil {
+		if err := cmp.Or(fault.NotFound.Ignore(planErr), fault.NotFound.Ignore(whyErr)); err != nil {
 			return r, err
 		}
 		r.Plan = comment.ReadPlan(redacted, why, hide)

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 
-	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/vcs/comment"
 	"loam/internal/server/vcs/forge"
@@ -52,11 +51,4 @@ func (r *Request) author() forge.User { return forge.User{ID: r.AuthorID, Name: 
 func (s *Service) request(ctx context.Context, id string) (*Request, error) {
 	var r Request
 	return &r, s.DB.Get(ctx, &r, `SELECT * FROM pull_requests WHERE id = $1`, id)
-}
-
-func ignoreNotFound(err error) error {
-	if fault.NotFound.Is(err) {
-		return nil
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
+	"loam/internal/server/vcs/forge"
 	"loam/internal/server/workspace"
 )
 
@@ -16,7 +17,7 @@ import (
 func (s *Service) Reservation(ctx context.Context, workspaceID string) (*Request, error) {
 	var r Request
 	if err := s.DB.Get(ctx, &r, `SELECT r.* FROM pull_requests r JOIN workspace_reservations ON request_id = r.id WHERE workspace_id = $1`, workspaceID); err != nil {
-		return nil, ignoreNotFound(err)
+		return nil, fault.NotFound.Ignore(err)
 	}
 	return &r, nil
 }
@@ -48,7 +49,7 @@ func (s *remote) release(ctx context.Context, r *Request) error {
 	if err := s.DB.Select(ctx, &ids, `DELETE FROM workspace_reservations WHERE request_id = $1 RETURNING workspace_id`, r.ID); err != nil {
 		return err
 	}
-	return forEach(ids, func(id string) error {
+	return forge.ForEach(ids, func(id string) error {
 		return audit.Record(ctx, s.DB, auth.System.Actor, s.repository.Organization, "workspace.release", id, fmt.Sprintf("request #%d was %s", r.Number, r.State))
 	})
 }

@@ -23,28 +23,13 @@ type remote struct {
 }
 
 func (s *Service) reach(ctx context.Context, repositoryID string) (*remote, error) {
-	repository, err := s.Connections.Repository(ctx, repositoryID)
-	if err != nil {
-		return nil, err
-	}
-	client, err := s.Connections.Client(ctx, repository)
+	repository, client, err := s.Connections.Reach(ctx, repositoryID)
 	return &remote{s, repository, client}, err
 }
 
 // isOutage reports whether further calls to the forge would only add to its load.
 func isOutage(err error) bool {
 	return errors.Is(err, forge.ErrDown) || errors.Is(err, forge.ErrRateLimited) || errors.Is(err, context.Canceled)
-}
-
-// forEach goes on after a failure, so that one request or branch holds up no other.
-func forEach[T any](list []T, work func(T) error) (failures error) {
-	for _, item := range list {
-		err := work(item)
-		if failures = errors.Join(err, failures); errors.Is(err, forge.ErrRateLimited) || errors.Is(err, context.Canceled) {
-			break
-		}
-	}
-	return failures
 }
 
 // syncer is one sync of a repository. What it writes depends on what it has read, so a sync that has lost its job changes nothing twice.
@@ -86,12 +71,12 @@ func (s *syncer) syncAll(ctx context.Context) error {
 	if err := s.noteClosed(ctx, open); err != nil {
 		return err
 	}
-	branchErr := forEach(slices.Sorted(maps.Keys(s.workspaces)), func(name string) error { return s.syncBranch(ctx, name) })
+	branchErr := forge.ForEach(slices.Sorted(maps.Keys(s.workspaces)), func(name string) error { return s.syncBranch(ctx, name) })
 	if isOutage(branchErr) {
 		return branchErr
 	}
 	slices.SortFunc(open, func(a, b forge.Request) int { return b.UpdatedAt.Compare(a.UpdatedAt) })
-	return errors.Join(branchErr, forEach(open, func(r forge.Request) error { return s.syncRequest(ctx, r) }))
+	return errors.Join(branchErr, forge.ForEach(open, func(r forge.Request) error { return s.syncRequest(ctx, r) }))
 }
 
 func (s *syncer) loadWorkspaces(ctx context.Context) error {

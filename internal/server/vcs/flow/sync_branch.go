@@ -118,7 +118,7 @@ func (s *syncer) moveBranch(ctx context.Context, b *branch, head forge.Commit) e
 		if err := s.addChangeset(ctx, c, entries, merged...); err != nil {
 			return err
 		}
-		return forEach(merged, func(r *Request) error { return s.release(ctx, r) })
+		return forge.ForEach(merged, func(r *Request) error { return s.release(ctx, r) })
 	})
 }
 
@@ -137,7 +137,7 @@ func (s *syncer) findMerged(ctx context.Context, c *changeset) (merged []*Reques
 	if merged, err = s.awaitingBranch(ctx, c.Branch); err != nil {
 		return nil, err
 	}
-	return merged, forEach(merged, func(r *Request) error { return s.addAuthor(ctx, c, r.author()) })
+	return merged, forge.ForEach(merged, func(r *Request) error { return s.addAuthor(ctx, c, r.author()) })
 }
 
 func (s *syncer) awaitingBranch(ctx context.Context, name string) (merged []*Request, err error) {
@@ -157,7 +157,7 @@ func (s *syncer) owedWorkspaces(ctx context.Context, name string, merged []*Requ
 	for _, id := range ids {
 		owed[id] = false
 	}
-	return owed, forEach(merged, func(r *Request) error {
+	return owed, forge.ForEach(merged, func(r *Request) error {
 		var planned []string
 		err := s.DB.Select(ctx, &planned, `SELECT workspace_id FROM changeset_steps WHERE changeset_id = $1 AND run_id <> ''
 			UNION SELECT workspace_id FROM workspace_reservations WHERE request_id = $2`, r.ReviewID, r.ID)
@@ -174,7 +174,7 @@ func (s *syncer) attachLateMerges(ctx context.Context, b *branch) error {
 	if err != nil || b.Failure != "" {
 		return err
 	}
-	return forEach(merged, func(r *Request) error {
+	return forge.ForEach(merged, func(r *Request) error {
 		if r.MergeCommit != b.Head && store.Now() < r.ClosedAt.Add(branchLag) {
 			return nil
 		}

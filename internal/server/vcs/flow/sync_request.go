@@ -22,7 +22,7 @@ func (s *syncer) noteClosed(ctx context.Context, open []forge.Request) error {
 	if err := s.DB.Select(ctx, &numbers, `SELECT number FROM pull_requests WHERE repository_id = $1 AND state = $2`, s.repository.ID, forge.Open); err != nil {
 		return err
 	}
-	return forEach(numbers, func(number int) error {
+	return forge.ForEach(numbers, func(number int) error {
 		if slices.ContainsFunc(open, func(r forge.Request) bool { return r.Number == number }) {
 			return nil
 		}
@@ -44,7 +44,7 @@ func (s *syncer) close(ctx context.Context, now forge.Request) error {
 		if err := s.DB.Get(ctx, &r, `UPDATE pull_requests SET state = $1, merge_commit = $2, base_branch = $3, closed_at = $4, awaits_branch = $5, revision = revision + 1
 			WHERE repository_id = $6 AND number = $7 AND state = $8 RETURNING *`,
 			now.State, now.MergeCommit, now.BaseBranch, store.Now(), awaitsBranch, s.repository.ID, now.Number, forge.Open); err != nil {
-			return ignoreNotFound(err)
+			return fault.NotFound.Ignore(err)
 		}
 		if err := s.withdraw(ctx, &r, "The request was "+string(now.State)+"."); err != nil || awaitsBranch {
 			return err
@@ -99,7 +99,7 @@ func (s *syncer) track(ctx context.Context, now forge.Request) (*Request, error)
 // ensureReview makes a review of the request's head, unless it has one.
 func (s *syncer) ensureReview(ctx context.Context, r *Request, now forge.Request) error {
 	current, err := s.changeset(ctx, r.ReviewID)
-	if ignoreNotFound(err) != nil {
+	if fault.NotFound.Ignore(err) != nil {
 		return err
 	}
 	allowers, err := s.allowers(ctx, r.ID, now.Head)

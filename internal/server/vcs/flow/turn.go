@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"loam/internal/model/plan"
+	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
@@ -91,7 +92,7 @@ func (s *advancer) sharedWith(ctx context.Context, v *stepView) (ids []string, e
 	for _, id := range v.Reads.V {
 		if _, err := s.Workspaces.Get(ctx, asRun, id, workspace.Outputs); err == nil {
 			ids = append(ids, id)
-		} else if !isRefusal(err) {
+		} else if !fault.IsOutOfReach(err) {
 			return nil, err
 		}
 	}
@@ -144,7 +145,7 @@ func (s *advancer) mergeTurn(ctx context.Context, v *stepView) (turn, error) {
 func (s *advancer) mergingIn(ctx context.Context, workspaceID string, other stepState) (name string, err error) {
 	err = s.DB.Get(ctx, &name, `SELECT name FROM workspaces WHERE id = $1
 		AND EXISTS (SELECT 1 FROM changeset_steps WHERE workspace_id = $1 AND purpose = $2 AND state IN ($3, $4))`, workspaceID, merge, started, other)
-	return name, ignoreNotFound(err)
+	return name, fault.NotFound.Ignore(err)
 }
 
 // failedSince gives a workspace's name if a merge's run has ended there unapplied while a step has waited, and no run of a commit has made up for that.
@@ -154,7 +155,7 @@ func (s *advancer) failedSince(ctx context.Context, workspaceID string, v *stepV
 		WHERE st.workspace_id = $1 AND st.purpose = $2 AND failed.ended_at >= $3 AND failed.status NOT IN ($4, $5) AND NOT EXISTS (
 			SELECT 1 FROM runs WHERE workspace_id = $1 AND created_at > failed.created_at AND kind = $6 AND NOT inherits AND status IN ($4, $5)))`,
 		workspaceID, merge, v.CreatedAt, run.Applied, run.PlannedAndFinished, run.Normal)
-	return name, ignoreNotFound(err)
+	return name, fault.NotFound.Ignore(err)
 }
 
 // inputsChanged reports whether an apply has changed outputs that a step reads, while that has waited.
@@ -171,7 +172,7 @@ func (s *advancer) inputsChanged(ctx context.Context, v *stepView) (bool, error)
 	}
 	for _, id := range runIDs {
 		redacted, err := s.Runs.Artifact(ctx, auth.System, id, run.RedactedPlan)
-		if ignoreNotFound(err) != nil {
+		if fault.NotFound.Ignore(err) != nil {
 			return false, err
 		}
 		p, diags := jsonout.SkimRedactedPlan(redacted, func(int) bool { return false })

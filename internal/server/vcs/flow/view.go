@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"loam/internal/server/base/fault"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/run"
 	"loam/internal/server/vcs/comment"
@@ -40,7 +41,7 @@ func (s *Service) viewSteps(ctx context.Context, condition string, args ...any) 
 		}
 		if err == nil {
 			views = append(views, v)
-		} else if ignoreNotFound(err) != nil { // The workspace may have been deleted meanwhile.
+		} else if fault.NotFound.Ignore(err) != nil { // The workspace may have been deleted meanwhile.
 			return nil, err
 		}
 	}

@@ -1,8 +1,11 @@
 package forge
 
 import (
+	"context"
 	"errors"
 	"time"
+
+	"loam/internal/server/base/fault"
 )
 
 // The reasons for an Error. Test for them with errors.Is.
@@ -44,4 +47,24 @@ func RetryAt(err error) (time.Time, bool) {
 		return e.Until, true
 	}
 	return time.Time{}, false
+}
+
+// Describe gives what a user may be told of a failure, which may be a forge's.
+func Describe(failure error) string {
+	if atForge, ok := errors.AsType[*Error](failure); ok {
+		return atForge.Error()
+	}
+	_, message := fault.Describe(failure)
+	return message
+}
+
+// ForEach goes on after a failure, so that one request, branch or module holds up no other. It stops at a rate limit.
+func ForEach[T any](list []T, work func(T) error) (failures error) {
+	for _, item := range list {
+		err := work(item)
+		if failures = errors.Join(err, failures); errors.Is(err, ErrRateLimited) || errors.Is(err, context.Canceled) {
+			break
+		}
+	}
+	return failures
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 
-	"loam/internal/server/base/fault"
 	"loam/internal/server/base/outbound"
 	"loam/internal/server/vcs/forge"
 )
@@ -39,7 +38,7 @@ func readFetch(r *http.Request, path string) (_ fetch, ok bool) {
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, s share, f fetch) {
 	response, err := p.send(w, r, s, f)
 	if err != nil {
-		http.Error(w, fmt.Sprintf("The connection %s cannot fetch %s: %s.", s.Title(), f.repository, describe(err)), http.StatusBadGateway)
+		http.Error(w, fmt.Sprintf("The connection %s cannot fetch %s: %s.", s.Title(), f.repository, forge.Describe(err)), http.StatusBadGateway)
 		return
 	}
 	defer response.Body.Close()
@@ -78,14 +77,6 @@ func (p *Proxy) send(w http.ResponseWriter, r *http.Request, s share, f fetch) (
 		return nil, &forge.Error{Reason: forge.ErrDown}
 	}
 	return response, nil
-}
-
-func describe(err error) string {
-	if atForge, ok := errors.AsType[*forge.Error](err); ok {
-		return atForge.Error()
-	}
-	_, message := fault.Describe(err)
-	return message
 }
 
 // flushing passes on the few bytes by which a forge shows that it is still packing.

@@ -110,11 +110,8 @@ func (s *Service) save(ctx context.Context, who *auth.Subject, moduleID string, 
 			*source = registry.Source{}
 			return nil
 		}
-		id, label, err := s.Connections.Use(ctx, change.link)
-		if err != nil {
+		if err := s.Connections.Use(ctx, change.link, &source.RepositoryID, &source.Repository.V); err != nil {
 			return err
-		} else if id != "" {
-			source.RepositoryID, source.Repository.V = id, label
 		}
 		source.Folder, source.TagPrefix = change.after.Folder, change.after.TagPrefix
 		return s.Queue.Ask(ctx, tagsJob, source.RepositoryID)

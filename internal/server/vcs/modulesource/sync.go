@@ -28,7 +28,7 @@ func (s *Service) CatchUp(ctx context.Context, repositoryID string) error {
 }
 
 // Sync asks the forge for a repository's tags, and brings its modules into line with them.
-func (s *Service) Sync(ctx context.Context, repositoryID string) (failures error) {
+func (s *Service) Sync(ctx context.Context, repositoryID string) error {
 	modules, err := s.Registry.LinkedTo(ctx, repositoryID)
 	if err != nil || len(modules) == 0 {
 		return err
@@ -37,28 +37,18 @@ func (s *Service) Sync(ctx context.Context, repositoryID string) (failures error
 	if err != nil {
 		return err
 	}
-	for _, m := range modules {
-		err := s.Registry.FollowTags(ctx, m, tags)
-		if failures = errors.Join(err, failures); errors.Is(err, forge.ErrRateLimited) || ctx.Err() != nil {
-			break
-		}
-	}
-	return failures
+	return forge.ForEach(modules, func(m *registry.Module) error { return s.Registry.FollowTags(ctx, m, tags) })
 }
 
 func (s *Service) readTags(ctx context.Context, repositoryID string) (tags registry.Tags, _ error) {
-	r, err := s.Connections.Repository(ctx, repositoryID)
-	if err != nil {
-		return tags, err
-	}
-	client, err := s.Connections.Client(ctx, r)
+	r, client, err := s.Connections.Reach(ctx, repositoryID)
 	if err != nil {
 		return tags, err
 	}
 	tags.Download = func(ctx context.Context, hash string) ([]byte, error) {
 		archive, err := commit.Download(ctx, client, r.Name, hash)
 		if errors.Is(err, forge.ErrNotFound) || errors.Is(err, forge.ErrRejected) {
-			return nil, fault.Invalid.Errorf("the forge does not give the tag's files: %s", queue.Describe(err))
+			return nil, fault.Invalid.Errorf("the forge does not give the tag's files: %s", forge.Describe(err))
 		}
 		return archive, err
 	}

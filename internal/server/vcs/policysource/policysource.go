@@ -67,11 +67,8 @@ func (s *Service) Save(ctx context.Context, who *auth.Subject, setID string, cha
 			*l = policy.Location{}
 			return nil
 		}
-		id, label, err := s.Connections.Use(ctx, change.link)
-		if err != nil {
+		if err := s.Connections.Use(ctx, change.link, &l.RepositoryID, &l.Repository.V); err != nil {
 			return err
-		} else if id != "" {
-			l.RepositoryID, l.Repository.V = id, label
 		}
 		l.Branch, l.Path = change.after.Branch, change.after.Path
 		return s.Connections.Watcher.CatchUp(ctx, &connection.Repository{ID: l.RepositoryID})

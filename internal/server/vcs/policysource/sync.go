@@ -2,9 +2,7 @@ package policysource
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +15,9 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/checks/policy"
 	"loam/internal/server/identity/auth"
+	"loam/internal/server/run"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/forge"
-	"loam/internal/server/vcs/queue"
 )
 
 // maxPolicyBytes is the most that the files of one set may have together.
@@ -41,7 +39,7 @@ func (s *Service) Sync(ctx context.Context, client forge.Client, r *connection.R
 		if err == nil {
 			continue
 		}
-		trouble := outbound.Line(queue.Describe(err), maxLine)
+		trouble := outbound.Line(forge.Describe(err), maxLine)
 		if errors.Is(err, forge.ErrNotFound) { // It is no trouble of the repository's workspaces, and no reason to try again soon.
 			trouble, err = "the branch is gone, or the connection's account may no longer see the repository", nil
 		}
@@ -103,29 +101,18 @@ func (s *Service) read(ctx context.Context, client forge.Client, r *connection.R
 
 // setFiles takes a set's files out of a commit, by their paths within its folder.
 func setFiles(archive []byte, folder string) (map[string][]byte, error) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
-	if err != nil {
-		return nil, err
-	}
 	files, room := map[string][]byte{}, int64(maxPolicyBytes)
-	for entries := tar.NewReader(unzipped); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return files, nil
-		} else if err != nil {
-			return nil, err
-		}
+	return files, run.WalkArchive(archive, func(_ int, header *tar.Header, data io.Reader) (err error) {
 		name, within := strings.CutPrefix(header.Name, strings.TrimPrefix(folder+"/", "/"))
 		if !within || !policy.IsSetFile(name) || header.Typeflag == tar.TypeDir {
-			continue
+			return nil
 		}
 		if header.Typeflag != tar.TypeReg {
-			return nil, fault.Invalid.Errorf("%s is a link, and must be a file", header.Name)
+			return fault.Invalid.Errorf("%s is a link, and must be a file", header.Name)
 		} else if room -= header.Size + int64(len(name)); room < 0 {
-			return nil, fault.TooLarge.Errorf("the files of a policy set have at most %d bytes together", maxPolicyBytes)
+			return fault.TooLarge.Errorf("the files of a policy set have at most %d bytes together", maxPolicyBytes)
 		}
-		if files[name], err = io.ReadAll(entries); err != nil {
-			return nil, err
-		}
-	}
+		files[name], err = io.ReadAll(data)
+		return err
+	})
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"loam/internal/base/sleep"
-	"loam/internal/server/base/fault"
 	"loam/internal/server/base/store"
 	"loam/internal/server/vcs/forge"
 )
@@ -161,7 +160,7 @@ func (q *Queue) finish(ctx context.Context, j job, failure error) error {
 	now := store.Now()
 	next, failures, trouble := now.Add(interval), 0, ""
 	if failure != nil {
-		next, failures, trouble = now.Add(min(firstRetry<<min(j.Failures, 10), interval)), j.Failures+1, Describe(failure)
+		next, failures, trouble = now.Add(min(firstRetry<<min(j.Failures, 10), interval)), j.Failures+1, forge.Describe(failure)
 	}
 	var notBefore store.Time
 	if until, limited := forge.RetryAt(failure); limited && until.After(now.UTC()) {
@@ -180,15 +179,6 @@ func (q *Queue) tellTrouble(ctx context.Context, repositoryID string) error {
 		return q.Troubled(ctx, repositoryID, errors.New(trouble))
 	}
 	return q.Troubled(ctx, repositoryID, nil)
-}
-
-// Describe gives what the readers of a workspace may be told of a job's failure.
-func Describe(failure error) string {
-	if atForge, ok := errors.AsType[*forge.Error](failure); ok {
-		return atForge.Error()
-	}
-	_, message := fault.Describe(failure)
-	return message
 }
 
 // HeldBack gives the trouble of a job that waits for the end of a rate limit, and otherwise nothing.

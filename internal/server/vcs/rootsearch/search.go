@@ -18,7 +18,6 @@ import (
 	"loam/internal/server/vcs/commit"
 	"loam/internal/server/vcs/connection"
 	"loam/internal/server/vcs/forge"
-	"loam/internal/server/vcs/queue"
 	"loam/internal/server/workspace"
 )
 
@@ -129,7 +128,7 @@ func (s *searcher) Work(ctx context.Context, job *river.Job[searchJob]) error {
 	}
 	failure := s.search(ctx, search)
 	if failure != nil {
-		search.Failure = outbound.Line(queue.Describe(failure), maxLine)
+		search.Failure = outbound.Line(forge.Describe(failure), maxLine)
 	}
 	return errors.Join(failure, s.DB.Update(context.WithoutCancel(ctx), "root_searches", search.ID, search))
 }

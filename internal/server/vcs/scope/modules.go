@@ -44,7 +44,7 @@ func (f *Finder) addModules(ctx context.Context, survey *workerv1.Survey, versio
 			continue
 		}
 		files, err := f.Modules.ConfigurationFiles(ctx, survey.Organization, version)
-		if err != nil && !fault.NotFound.Is(err) { // A lock file may name a version that has been deleted.
+		if fault.NotFound.Ignore(err) != nil { // A lock file may name a version that has been deleted.
 			return err
 		}
 		survey.Modules[version] = files

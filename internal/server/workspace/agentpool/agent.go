@@ -82,7 +82,7 @@ func (s *Service) Join(ctx context.Context, token, name, version string) (_ *Poo
 		return nil, "", err
 	}
 	p, err := s.Get(ctx, auth.System, t.PoolID)
-	if err := cmp.Or(err, checkLine("the name of an agent", name), checkLine("the version of an agent", version)); err != nil {
+	if err := cmp.Or(err, auth.CheckLine("the name of an agent", name), auth.CheckLine("the version of an agent", version)); err != nil {
 		return nil, "", err
 	}
 	secret = auth.NewSecret()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
@@ -52,13 +51,6 @@ type Settings struct {
 // Version is what changing or deleting the pool depends on.
 func (p *Pool) Version() store.Version { return store.VersionOf(p.Settings) }
 
-func checkLine(what, text string) error {
-	if text == "" || len(text) > 255 || strings.ContainsFunc(text, unicode.IsControl) {
-		return fault.Invalid.Errorf("%s is one line of 1 to 255 bytes", what)
-	}
-	return nil
-}
-
 // Create makes a pool without tokens.
 func (s *Service) Create(ctx context.Context, who *auth.Subject, organization string, settings Settings) (*Pool, error) {
 	if _, err := s.Accounts.Organization(ctx, who, organization, auth.ManageAgentPools); err != nil {
@@ -80,7 +72,7 @@ func (s *Service) Create(ctx context.Context, who *auth.Subject, organization st
 }
 
 func (s *Service) claimName(ctx context.Context, p *Pool) error {
-	if err := checkLine("the name of an agent pool", p.Name); err != nil {
+	if err := auth.CheckLine("the name of an agent pool", p.Name); err != nil {
 		return err
 	}
 	return auth.ClaimName(ctx, s.DB, "agent_pools", p.Organization, p.ID, p.Name)

@@ -8,9 +8,6 @@ import (
 	"loam/internal/server/identity/auth"
 )
 
-// shownCharacters is how much of a token's end is kept, so that a person can tell which one they hold.
-const shownCharacters = 4
-
 // Token lets agents join a pool, and does nothing else. It lasts until it is revoked.
 type Token struct {
 	ID             string `db:"id"`
@@ -31,13 +28,13 @@ func (s *Service) CreateToken(ctx context.Context, who *auth.Subject, poolID, de
 	if err != nil {
 		return nil, "", err
 	}
-	if err := checkLine("the description of an agent token", description); err != nil {
+	if err := auth.CheckLine("the description of an agent token", description); err != nil {
 		return nil, "", err
 	}
 	secret = auth.NewSecret()
 	t := &Token{
 		ID: store.NewID("at"), PoolID: p.ID, Hash: auth.HashSecret(secret), Description: description,
-		LastCharacters: secret[len(secret)-shownCharacters:], Actor: who.Actor, CreatedAt: store.Now(),
+		LastCharacters: auth.LastCharacters(secret), Actor: who.Actor, CreatedAt: store.Now(),
 	}
 	return t, secret, audit.Do(ctx, s.DB, who.Actor, p.Organization, "agent-token.create", t.ID, p.Name+": "+description, func(ctx context.Context) error {
 		return s.DB.Insert(ctx, "agent_tokens", t)

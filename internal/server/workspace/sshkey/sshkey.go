@@ -53,12 +53,9 @@ func (k *Key) label() string { return "the SSH key " + k.ID }
 // Version is what changing or deleting the key depends on.
 func (k *Key) Version() store.Version { return store.VersionOf(k.Settings, k.PublicKey) }
 
-func (s Settings) check() (err error) {
-	if s.Name == "" || len(s.Name) > 255 || strings.ContainsFunc(s.Name, func(r rune) bool { return r < ' ' }) {
-		return fault.Invalid.Errorf("the name of an SSH key is one line of 1 to 255 bytes")
-	}
-	_, err = parseHosts(s.KnownHosts)
-	return err
+func (s Settings) check() error {
+	_, err := parseHosts(s.KnownHosts)
+	return cmp.Or(auth.CheckLine("the name of an SSH key", s.Name), err)
 }
 
 func (s *Service) setPrivateKey(k *Key, text string) error {

@@ -182,46 +182,13 @@ func (s *Service) DeleteSet(ctx context.Context, who *auth.Subject, id string) e
 
 // ChangeScope changes the workspaces or the projects that a set is applied to.
 func (s *Service) ChangeScope(ctx context.Context, who *auth.Subject, id string, scope Scope, change workspace.Change, targetIDs []string) error {
+	links := workspace.LinkTable{Name: "variable_set_" + string(scope), Owner: "set_id", Target: "target_id", Targets: string(scope)}
 	return s.holdSet(ctx, who, id, func(ctx context.Context, set *Set) error {
-		before, err := s.targetIDs(ctx, id, scope)
-		if err != nil {
-			return err
-		}
-		if change == workspace.Replace {
-			if err := s.DB.Exec(ctx, `DELETE FROM variable_set_`+string(scope)+` WHERE set_id = $1`, id); err != nil {
-				return err
-			}
-		}
-		for _, target := range targetIDs {
-			if err := s.changeTarget(ctx, set, scope, change, target); err != nil {
-				return err
-			}
-		}
-		after, err := s.targetIDs(ctx, id, scope)
-		difference := audit.Difference(before, after)
+		difference, err := links.Change(ctx, s.DB, set.Organization, id, change, targetIDs)
 		if err != nil || difference == "" {
 			return err
 		}
 		action := fmt.Sprintf("variable-set.%s-%s", change, scope)
 		return audit.Record(ctx, s.DB, who.Actor, set.Organization, action, id, set.Name+": "+difference)
 	})
-}
-
-func (s *Service) targetIDs(ctx context.Context, setID string, scope Scope) (ids []string, err error) {
-	err = s.DB.Select(ctx, &ids, `SELECT target_id FROM variable_set_`+string(scope)+` WHERE set_id = $1 ORDER BY target_id`, setID)
-	return ids, err
-}
-
-func (s *Service) changeTarget(ctx context.Context, set *Set, scope Scope, change workspace.Change, id string) error {
-	links := "variable_set_" + string(scope)
-	if change == workspace.Remove {
-		return s.DB.Exec(ctx, `DELETE FROM `+links+` WHERE set_id = $1 AND target_id = $2`, set.ID, id)
-	}
-	err := s.DB.Get(ctx, &id, `SELECT id FROM `+string(scope)+` WHERE id = $1 AND organization = $2`, id, set.Organization)
-	if fault.NotFound.Is(err) {
-		return fault.Invalid.Errorf("%q is none of the %s of the organization %s", id, scope, set.Organization)
-	} else if err != nil {
-		return err
-	}
-	return s.DB.Exec(ctx, `INSERT INTO `+links+` (set_id, target_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, set.ID, id)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (c *client) Branch(ctx context.Context, repo, branch string) (forge.Commit, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	b, _, err := c.with(ctx).GetRepoBranch(owner, name, branch)
 	if err != nil {
 		return forge.Commit{}, rest.Cause(err)
@@ -28,7 +28,7 @@ func (c *client) Branch(ctx context.Context, repo, branch string) (forge.Commit,
 }
 
 func (c *client) Tags(ctx context.Context, repo string) (map[string]string, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.Tag, *sdk.Response, error) {
 		return c.with(ctx).ListRepoTags(owner, name, sdk.ListRepoTagsOptions{ListOptions: page})
 	})
@@ -63,7 +63,7 @@ func (c *client) MergeBase(ctx context.Context, repo, a, b string) (string, erro
 }
 
 func (c *client) commitsOnlyIn(ctx context.Context, repo, head, not string) ([]*sdk.Commit, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	commits, err := all(func(page sdk.ListOptions) ([]*sdk.Commit, *sdk.Response, error) {
 		return c.with(ctx).ListRepoCommits(owner, name, sdk.ListCommitOptions{ListOptions: page, SHA: head, Not: not})
 	})
@@ -73,7 +73,7 @@ func (c *client) commitsOnlyIn(ctx context.Context, repo, head, not string) ([]*
 // unlessMissing is for the calls that Gitea answers with 500 if it lacks a commit.
 func (c *client) unlessMissing(ctx context.Context, repo, commit string, err error) error {
 	if errors.Is(err, forge.ErrDown) {
-		owner, name := split(repo)
+		owner, name := rest.Split(repo)
 		if _, _, missing := c.with(ctx).GetSingleCommit(owner, name, commit); errors.Is(missing, forge.ErrNotFound) {
 			return rest.Cause(missing)
 		}
@@ -104,7 +104,7 @@ func (c *client) ChangedFiles(ctx context.Context, repo, from, to string) ([]str
 
 // tree reads only the first page of a recursive list, since Gitea walks the whole tree again for each.
 func (c *client) tree(ctx context.Context, repo, hash string, recursive bool) (entries []rest.Entry, whole bool, _ error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	for page := 1; ; page++ {
 		tree, _, err := c.with(ctx).GetTrees(owner, name, sdk.ListTreeOptions{ListOptions: sdk.ListOptions{Page: page}, Ref: hash, Recursive: recursive})
 		if errors.Is(err, forge.ErrRejected) {
@@ -127,7 +127,7 @@ func (c *client) Archive(ctx context.Context, repo, commit string) (io.ReadClose
 }
 
 func (c *client) SetStatus(ctx context.Context, repo, commit string, status forge.Status) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	_, _, err := c.with(ctx).CreateStatus(owner, name, commit, sdk.CreateStatusOption{
 		State: sdk.StatusState(status.State), Context: status.Context, Description: rest.Description(status.Description), TargetURL: status.TargetURL,
 	})

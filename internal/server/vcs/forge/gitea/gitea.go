@@ -34,11 +34,6 @@ func (c *client) with(ctx context.Context) *sdk.Client {
 	return made
 }
 
-func split(repo string) (owner, name string) {
-	owner, name, _ = strings.Cut(repo, "/")
-	return owner, name
-}
-
 // all reads a whole list. Some of Gitea's have a total but no link to the next page, and some come whole whatever page is asked for.
 func all[T any](get func(sdk.ListOptions) ([]*T, *sdk.Response, error)) ([]*T, error) {
 	read := 0
@@ -77,7 +72,7 @@ func (c *client) Repositories(ctx context.Context) ([]forge.Repository, error) {
 }
 
 func (c *client) Repository(ctx context.Context, repo string) (forge.Repository, error) {
-	r, _, err := c.with(ctx).GetRepo(split(repo))
+	r, _, err := c.with(ctx).GetRepo(rest.Split(repo))
 	if err != nil {
 		return forge.Repository{}, rest.Cause(err)
 	}
@@ -88,7 +83,7 @@ func (c *client) CanWrite(ctx context.Context, repo string, user forge.User) (bo
 	if user.Name == "" {
 		return false, nil
 	}
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	right, _, err := c.with(ctx).CollaboratorPermission(owner, name, user.Name)
 	if errors.Is(err, forge.ErrNotFound) {
 		return false, nil
@@ -102,7 +97,7 @@ func (c *client) AddWebhook(ctx context.Context, repo, url, secret string) error
 	if err := c.RemoveWebhook(ctx, repo, url); err != nil {
 		return err
 	}
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	_, _, err := c.with(ctx).CreateRepoHook(owner, name, sdk.CreateHookOption{
 		Type: sdk.HookTypeGitea, Active: true, Config: map[string]string{"url": url, "content_type": "json", "secret": secret},
 		Events: []string{"push", "pull_request_only", "pull_request_sync", "pull_request_comment", "pull_request_review"},
@@ -111,7 +106,7 @@ func (c *client) AddWebhook(ctx context.Context, repo, url, secret string) error
 }
 
 func (c *client) RemoveWebhook(ctx context.Context, repo, url string) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	hooks, err := all(func(page sdk.ListOptions) ([]*sdk.Hook, *sdk.Response, error) {
 		return c.with(ctx).ListRepoHooks(owner, name, sdk.ListHooksOptions{ListOptions: page})
 	})

@@ -37,7 +37,7 @@ func oneRequest(p *sdk.PullRequest, _ *sdk.Response, err error) (forge.Request, 
 }
 
 func (c *client) OpenRequests(ctx context.Context, repo string) ([]forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return c.with(ctx).ListRepoPullRequests(owner, name, sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateOpen, Sort: "oldest"})
 	})
@@ -45,17 +45,17 @@ func (c *client) OpenRequests(ctx context.Context, repo string) ([]forge.Request
 }
 
 func (c *client) Request(ctx context.Context, repo string, number int) (forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	return oneRequest(c.with(ctx).GetPullRequest(owner, name, int64(number)))
 }
 
 func (c *client) MergedRequest(ctx context.Context, repo, commit string) (forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	return oneRequest(c.with(ctx).GetCommitPullRequest(owner, name, commit))
 }
 
 func (c *client) Approvers(ctx context.Context, repo string, request forge.Request) ([]forge.User, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	reviews, err := all(func(page sdk.ListOptions) ([]*sdk.PullReview, *sdk.Response, error) {
 		return c.with(ctx).ListPullReviews(owner, name, int64(request.Number), sdk.ListPullReviewsOptions{ListOptions: page})
 	})
@@ -70,7 +70,7 @@ func (c *client) Approvers(ctx context.Context, repo string, request forge.Reque
 }
 
 func (c *client) Comments(ctx context.Context, repo string, number int) ([]forge.Comment, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.Comment, *sdk.Response, error) {
 		return c.with(ctx).ListIssueComments(owner, name, int64(number), sdk.ListIssueCommentOptions{ListOptions: page})
 	})
@@ -80,13 +80,13 @@ func (c *client) Comments(ctx context.Context, repo string, number int) ([]forge
 }
 
 func (c *client) AddComment(ctx context.Context, repo string, number int, body string) (int64, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	comment, _, err := c.with(ctx).CreateIssueComment(owner, name, int64(number), sdk.CreateIssueCommentOption{Body: body})
 	return rest.Value(comment).ID, rest.Cause(err)
 }
 
 func (c *client) EditComment(ctx context.Context, repo string, _ int, id int64, body string) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	_, _, err := c.with(ctx).EditIssueComment(owner, name, id, sdk.EditIssueCommentOption{Body: body})
 	return rest.Cause(err)
 }

@@ -13,7 +13,7 @@ import (
 
 func (c *client) Branch(ctx context.Context, repo, branch string) (forge.Commit, error) {
 	const redirects = 2 // for a repository and a branch that have both been renamed
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	b, _, err := c.api.Repositories.GetBranch(ctx, owner, name, branch, redirects)
 	head := b.GetCommit()
 	if err == nil && head == nil {
@@ -26,7 +26,7 @@ func (c *client) Branch(ctx context.Context, repo, branch string) (forge.Commit,
 }
 
 func (c *client) Tags(ctx context.Context, repo string) (map[string]string, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.RepositoryTag, *sdk.Response, error) {
 		return c.api.Repositories.ListTags(ctx, owner, name, &page)
 	})
@@ -38,7 +38,7 @@ func (c *client) Tags(ctx context.Context, repo string) (map[string]string, erro
 }
 
 func (c *client) MergeBase(ctx context.Context, repo, a, b string) (string, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	comparison, _, err := c.api.Repositories.CompareCommits(ctx, owner, name, a, b, &sdk.ListOptions{PerPage: 1})
 	base := comparison.GetMergeBaseCommit().GetSHA()
 	if err == nil && base == "" {
@@ -48,7 +48,7 @@ func (c *client) MergeBase(ctx context.Context, repo, a, b string) (string, erro
 }
 
 func (c *client) ChangedFiles(ctx context.Context, repo, from, to string) ([]string, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	return rest.TreeLister(func(hash string, recursive bool) ([]rest.Entry, bool, error) {
 		tree, _, err := c.api.Git.GetTree(ctx, owner, name, hash, recursive)
 		return rest.Each(rest.Value(tree).Entries, func(e *sdk.TreeEntry) rest.Entry {
@@ -62,7 +62,7 @@ func (c *client) Archive(ctx context.Context, repo, commit string) (io.ReadClose
 }
 
 func (c *client) SetStatus(ctx context.Context, repo, commit string, status forge.Status) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	given := sdk.RepoStatus{State: new(string(status.State)), Context: &status.Context, Description: new(rest.Description(status.Description))}
 	if status.TargetURL != "" {
 		given.TargetURL = &status.TargetURL

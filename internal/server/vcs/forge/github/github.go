@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 
 	sdk "github.com/google/go-github/v93/github"
 
@@ -27,11 +26,6 @@ func newClient(api rest.API, token rest.TokenSource) (*client, error) {
 	var err error
 	c.api, err = sdk.NewClient(sdk.WithHTTPClient(c.http), sdk.WithURLs(&c.url, &c.url), sdk.WithDisableRateLimitCheck())
 	return c, err
-}
-
-func split(repo string) (owner, name string) {
-	owner, name, _ = strings.Cut(repo, "/")
-	return owner, name
 }
 
 func all[T any](get func(sdk.ListOptions) ([]*T, *sdk.Response, error)) ([]*T, error) {
@@ -60,13 +54,13 @@ func (c *client) Repositories(ctx context.Context) ([]forge.Repository, error) {
 }
 
 func (c *client) Repository(ctx context.Context, repo string) (forge.Repository, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	r, _, err := c.api.Repositories.Get(ctx, owner, name)
 	return repositoryOf(r), rest.Cause(err)
 }
 
 func (c *client) CanWrite(ctx context.Context, repo string, user forge.User) (bool, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	right, _, err := c.api.Repositories.GetPermissionLevel(ctx, owner, name, user.Name)
 	if errors.Is(err, forge.ErrNotFound) {
 		return false, nil
@@ -78,7 +72,7 @@ func (c *client) AddWebhook(ctx context.Context, repo, url, secret string) error
 	if err := c.RemoveWebhook(ctx, repo, url); err != nil {
 		return err
 	}
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	_, _, err := c.api.Repositories.CreateHook(ctx, owner, name, &sdk.Hook{
 		Active: new(true), Config: &sdk.HookConfig{URL: &url, ContentType: new("json"), Secret: &secret},
 		Events: []string{"push", "pull_request", "pull_request_review", "issue_comment"},
@@ -87,7 +81,7 @@ func (c *client) AddWebhook(ctx context.Context, repo, url, secret string) error
 }
 
 func (c *client) RemoveWebhook(ctx context.Context, repo, url string) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	hooks, err := all(func(page sdk.ListOptions) ([]*sdk.Hook, *sdk.Response, error) {
 		return c.api.Repositories.ListHooks(ctx, owner, name, &page)
 	})

@@ -26,7 +26,7 @@ func requestOf(p *sdk.PullRequest) forge.Request {
 }
 
 func (c *client) OpenRequests(ctx context.Context, repo string) ([]forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return c.api.PullRequests.List(ctx, owner, name, &sdk.PullRequestListOptions{State: "open", Sort: "created", Direction: "asc", ListOptions: page})
 	})
@@ -34,13 +34,13 @@ func (c *client) OpenRequests(ctx context.Context, repo string) ([]forge.Request
 }
 
 func (c *client) Request(ctx context.Context, repo string, number int) (forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	p, _, err := c.api.PullRequests.Get(ctx, owner, name, number)
 	return requestOf(p), rest.Cause(err)
 }
 
 func (c *client) MergedRequest(ctx context.Context, repo, commit string) (forge.Request, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return c.api.PullRequests.ListPullRequestsWithCommit(ctx, owner, name, commit, &page)
 	})
@@ -51,7 +51,7 @@ func (c *client) MergedRequest(ctx context.Context, repo, commit string) (forge.
 }
 
 func (c *client) Approvers(ctx context.Context, repo string, request forge.Request) ([]forge.User, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	reviews, err := all(func(page sdk.ListOptions) ([]*sdk.PullRequestReview, *sdk.Response, error) {
 		return c.api.PullRequests.ListReviews(ctx, owner, name, request.Number, &page)
 	})
@@ -65,7 +65,7 @@ func (c *client) Approvers(ctx context.Context, repo string, request forge.Reque
 }
 
 func (c *client) Comments(ctx context.Context, repo string, number int) ([]forge.Comment, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	list, err := all(func(page sdk.ListOptions) ([]*sdk.IssueComment, *sdk.Response, error) {
 		return c.api.Issues.ListComments(ctx, owner, name, number, &sdk.IssueListCommentsOptions{ListOptions: page})
 	})
@@ -75,13 +75,13 @@ func (c *client) Comments(ctx context.Context, repo string, number int) ([]forge
 }
 
 func (c *client) AddComment(ctx context.Context, repo string, number int, body string) (int64, error) {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	comment, _, err := c.api.Issues.CreateComment(ctx, owner, name, number, sdk.IssueCommentRequest{Body: body})
 	return comment.GetID(), rest.Cause(err)
 }
 
 func (c *client) EditComment(ctx context.Context, repo string, _ int, id int64, body string) error {
-	owner, name := split(repo)
+	owner, name := rest.Split(repo)
 	_, _, err := c.api.Issues.UpdateComment(ctx, owner, name, id, sdk.IssueCommentRequest{Body: body})
 	return rest.Cause(err)
 }

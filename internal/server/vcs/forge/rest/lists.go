@@ -3,6 +3,7 @@ package rest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"loam/internal/server/vcs/forge"
 )
@@ -80,4 +81,10 @@ func Description(text string) string {
 		runes = append(runes[:limit-1], '…')
 	}
 	return string(runes)
+}
+
+// Split takes a repository's name apart, for a forge at which that has two parts.
+func Split(repo string) (owner, name string) {
+	owner, name, _ = strings.Cut(repo, "/")
+	return owner, name
 }
