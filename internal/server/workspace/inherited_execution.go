@@ -77,7 +77,7 @@ func (p Parents) spreadExecution(ctx context.Context, who *auth.Subject, conditi
 		return err
 	}
 	for _, w := range heirs {
-		_, err := p.Workspaces.Update(ctx, who, w.ID, func(to *Settings) error {
+		_, err := p.Workspaces.Update(store.AnyVersion(ctx), who, w.ID, func(to *Settings) error {
 			if to.InheritsExecution {
 				to.ExecutionMode = Inherit
 			}

@@ -9,6 +9,7 @@ import (
 
 	"loam/internal/server/base/audit"
 	"loam/internal/server/base/fault"
+	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 )
 
@@ -22,6 +23,9 @@ type OrganizationSettings struct {
 	// AdminsForceDelete lets a workspace's administrators delete it while it manages resources. Owners always may.
 	AdminsForceDelete bool `db:"admins_force_delete"`
 }
+
+// Version is what changing them depends on.
+func (s OrganizationSettings) Version() store.Version { return store.VersionOf(s) }
 
 // OrganizationSettings returns those of an organization.
 func (p Parents) OrganizationSettings(ctx context.Context, name string) (settings OrganizationSettings, err error) {
@@ -48,7 +52,7 @@ func (p Parents) UpdateOrganization(ctx context.Context, who *auth.Subject, name
 			return err
 		}
 		before, err := p.OrganizationSettings(ctx, name)
-		if err != nil {
+		if err := cmp.Or(err, before.Version().Check(ctx, "the defaults have been changed")); err != nil {
 			return err
 		}
 		to := before

@@ -25,6 +25,11 @@ func IfVersion(ctx context.Context, seen Version) context.Context {
 	return context.WithValue(ctx, versionKey{}, seen)
 }
 
+// AnyVersion undoes IfVersion, for what follows from a change whose own version has been checked.
+func AnyVersion(ctx context.Context) context.Context {
+	return context.WithValue(ctx, versionKey{}, nil)
+}
+
 // StaleError is a fault.Conflict that comes of IfVersion.
 type StaleError struct{ error }
 

@@ -2,11 +2,9 @@ package web
 
 import (
 	"cmp"
-	"strings"
 
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
-	"loam/internal/server/workspace"
 	"loam/internal/server/workspace/agentpool"
 )
 
@@ -90,12 +88,4 @@ func (s *agentPoolPages) deletePool(v *visit) error {
 		return err
 	}
 	return v.done(s.Pools.Delete(v, v.who, p.ID), agentPoolsPath(p.Organization), "The pool "+p.Name+" is deleted.")
-}
-
-// executionOf reads the choice of where a workspace's plans and applies run, which is a mode or the ID of a pool.
-func executionOf(choice string) (mode, poolID string) {
-	if strings.HasPrefix(choice, "apool-") {
-		return workspace.Agent, choice
-	}
-	return choice, ""
 }

@@ -50,6 +50,8 @@ type projectRow struct {
 	Workspaces int
 	// These say what to offer the user.
 	MayUpdate, MayDelete, MaySeeGrants bool
+	Execution                          executionField
+	Tags                               workspace.Tags
 }
 
 func (s *projectPages) showProjects(v *visit) error {
@@ -57,23 +59,34 @@ func (s *projectPages) showProjects(v *visit) error {
 	update, updateErr := projectsWith(v, workspace.UpdateProject)
 	remove, removeErr := projectsWith(v, workspace.DeleteProject)
 	see, seeErr := projectsWith(v, workspace.SeeGrants)
-	if err := cmp.Or(err, updateErr, removeErr, seeErr); err != nil {
+	parents := workspace.Parents{Workspaces: s.Workspaces}
+	defaults, defaultsErr := parents.OrganizationSettings(v, v.org)
+	pools, poolsErr := v.site.AgentPools.All(v, v.org)
+	if err := cmp.Or(err, updateErr, removeErr, seeErr, defaultsErr, poolsErr); err != nil {
 		return err
 	}
 	rows := make([]projectRow, len(found.Items))
 	for i, p := range found.Items {
 		inside, err := s.Workspaces.List(v, v.who, v.org, workspace.Filter{ProjectID: p.ID}, store.Page{Size: 1})
-		if err != nil {
+		own, ownErr := parents.ProjectSettings(v, &p)
+		if err := cmp.Or(err, ownErr); err != nil {
 			return err
 		}
-		rows[i] = projectRow{&p, inside.Total, update[p.ID], remove[p.ID], see[p.ID]}
+		execution := newExecutionField(own.Execution, own.InheritsExecution, "organization", pools)
+		rows[i] = projectRow{&p, inside.Total, update[p.ID], remove[p.ID], see[p.ID], execution, own.Tags}
 	}
 	return v.show("projects", "Projects", struct {
 		listing[workspace.Project]
-		Rows     []projectRow
-		Tabs     []tab
-		Editable bool
-	}{list(v, found), rows, overviewTabs(v), v.who.Has(auth.ManageProjects, v.org)})
+		Rows            []projectRow
+		Tabs            []tab
+		Editable, Owner bool
+		Organization    string
+		Defaults        workspace.OrganizationSettings
+		Execution       executionField
+	}{
+		list(v, found), rows, overviewTabs(v), v.who.Has(auth.ManageProjects, v.org), v.who.Has(auth.Own, v.org),
+		v.org, defaults, newExecutionField(defaults.Execution, false, "", pools),
+	})
 }
 
 func (s *projectPages) moveWorkspace(v *visit, w *workspace.Workspace) error {

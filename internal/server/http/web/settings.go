@@ -10,7 +10,6 @@ import (
 	"loam/internal/server/base/store"
 	"loam/internal/server/identity/auth"
 	"loam/internal/server/workspace"
-	"loam/internal/server/workspace/agentpool"
 	"loam/internal/server/workspace/sshkey"
 )
 
@@ -49,15 +48,15 @@ func (s *workspacePages) showSettings(v *visit, w *workspace.Workspace) error {
 		Uncounted bool
 		Project   *workspace.Project
 		// Projects are suggested to one who MayMove the workspace.
-		Projects []workspace.Project
-		MayMove  bool
-		SSHKeys  []*sshkey.Key
-		// AgentPools are those that it may use.
-		AgentPools []agentpool.Target
+		Projects       []workspace.Project
+		MayMove        bool
+		SSHKeys        []*sshkey.Key
+		ExecutionField executionField
 	}{
 		v.place(w), list(v, teams), granted,
 		[]workspace.Level{workspace.None, workspace.Read, workspace.Plan, workspace.Approve, workspace.Write, workspace.Admin}, float64(w.DriftInterval) / 60,
-		hidden && w.ResourceCount == 0, project, projects, slices.ContainsFunc(projects, func(p workspace.Project) bool { return p.ID == w.ProjectID }), keys, pools,
+		hidden && w.ResourceCount == 0, project, projects, slices.ContainsFunc(projects, func(p workspace.Project) bool { return p.ID == w.ProjectID }), keys,
+		newExecutionField(w.Execution(), w.InheritsExecution, "project", pools),
 	})
 }
 
@@ -68,7 +67,7 @@ func (s *workspacePages) saveSettings(v *visit, w *workspace.Workspace) error {
 			return fault.Invalid.Errorf("the time between drift checks is a number of minutes, from 0.17 (ten seconds) to 525600 (a year)")
 		}
 		to.Name, to.Description = v.trimmed("name"), v.field("description")
-		to.ExecutionMode, to.AgentPoolID = executionOf(v.field("execution-mode"))
+		to.SetExecution(chosenExecution(v))
 		to.WorkingDirectory = v.trimmed("working-directory")
 		to.AutoApply, to.AllowDestroyPlan, to.GlobalRemoteState = v.checked("auto-apply"), v.checked("allow-destroy"), v.checked("share-outputs")
 		to.ProjectRemoteState = v.checked("share-in-project")

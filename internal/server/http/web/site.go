@@ -136,6 +136,7 @@ func (s *Site) Routes() []Route {
 		(&modulePages{s.SSHKeys, s.Connections}).moduleRoutes(), (&rootPages{s.Roots}).rootRoutes(),
 		(&policyPages{s.Policies, s.PolicySources}).policyRoutes(), (&taskPages{s.Tasks}).taskRoutes(), (&notificationPages{s.Notifications}).notificationRoutes(),
 		(&triggerPages{s.Workspaces, s.Triggers}).triggerRoutes(), (&projectPages{s.Workspaces}).projectRoutes(),
+		(&defaultsPages{workspace.Parents{Workspaces: s.Workspaces}}).defaultsRoutes(),
 	)
 }
 

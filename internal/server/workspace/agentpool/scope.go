@@ -126,3 +126,9 @@ func (s *Service) Choices(ctx context.Context, w *workspace.Workspace) (pools []
 		w.Organization, w.ID, w.ProjectID)
 	return pools, err
 }
+
+// All is Choices for the default of an organization or a project, which may be any of its pools.
+func (s *Service) All(ctx context.Context, organization string) (pools []Target, err error) {
+	err = s.DB.Select(ctx, &pools, `SELECT id, name FROM agent_pools WHERE organization = $1 ORDER BY name`, organization)
+	return pools, err
+}
