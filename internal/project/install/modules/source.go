@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	svchost "github.com/hashicorp/terraform-svchost"
@@ -115,6 +116,9 @@ var (
 
 // parseRemote reads [KIND::]LOCATION[//SUBDIR][?QUERY].
 func parseRemote(text string) (s source, err error) {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return source{}, errors.New("it has a line break or another control character")
+	}
 	if match := forcedPattern.FindStringSubmatch(text); match != nil {
 		s.forced, text = match[1], match[2]
 	}

@@ -84,6 +84,7 @@ func FuzzParseSource(f *testing.F) {
 		f.Add(text)
 	}
 	f.Add("\xd00.com/a/b/c")
+	f.Add(".amazonaws.com/#\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := parseSource(text)
 		if err != nil {
