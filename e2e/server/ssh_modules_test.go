@@ -28,7 +28,7 @@ type gitOverSSH struct {
 }
 
 func startGitOverSSH(t *testing.T) *gitOverSSH {
-	sshd, git := testenv.Program(t, "sshd"), testenv.Program(t, "git")
+	sshd, git := testenv.SSHD(t), testenv.Program(t, "git")
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	g := &gitOverSSH{t: t, dir: t.TempDir(), address: listener.Addr().String(), word: rand.Text()}

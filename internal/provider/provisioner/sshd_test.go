@@ -79,13 +79,10 @@ type sshd struct {
 }
 
 func startSSHD(t *testing.T) *sshd {
-	program := testenv.Program(t, "sshd")
+	program := testenv.SSHD(t)
 	testenv.Program(t, "scp")
 	me, err := user.Current()
 	check(t, err)
-	if me.Uid == "0" {
-		_ = os.MkdirAll("/run/sshd", 0o755) // which its service would make
-	}
 	s := &sshd{dir: t.TempDir(), user: me.Username, hostKey: newKey(t), userKey: newKey(t), authority: newKey(t)}
 	file := func(name, content string) string { return writeFile(t, filepath.Join(s.dir, "etc", name), content) }
 	config := file("config", fmt.Sprintf(
