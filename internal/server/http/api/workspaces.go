@@ -112,7 +112,7 @@ func workspacePermissions(w *workspace.Workspace, mayForceDeletion bool) map[str
 	read, plan, write, admin := w.Allows(workspace.Read), w.Allows(workspace.Plan), w.Allows(workspace.Write), w.Allows(workspace.Admin)
 	return map[string]bool{
 		"can-read-settings": read, "can-read-state-versions": read, "can-read-variable": read,
-		"can-queue-run": plan, "can-queue-apply": w.Allows(workspace.Approve), "can-queue-destroy": write,
+		"can-queue-run": plan, "can-queue-apply": w.Allows(workspace.Approve), "can-queue-destroy": plan,
 		"can-lock": write, "can-unlock": write, "can-update-variable": write || admin,
 		"can-update": admin, "can-destroy": admin, "can-force-delete": mayForceDeletion, "can-force-unlock": write && admin, "can-manage-run-tasks": admin,
 	}
